@@ -23,7 +23,9 @@ type Command struct {
 	// Name labels the process in logs and errors. The default is the program's name.
 	Name    string
 	Program Program
-	Args    []string
+	// Executable is the path of something to run instead of a Program.
+	Executable string
+	Args       []string
 	// Env is added to this process's environment, less its WEIR_ and OTEL_ variables.
 	Env   []string
 	Stdin string
@@ -103,7 +105,7 @@ func Kill(processes ...*Process) {
 
 // Launch starts the process, and does not wait for it to be ready.
 func (p *Process) Launch() error {
-	executable, err := Build(p.Program)
+	executable, err := p.executable()
 	if err != nil {
 		return err
 	}
@@ -128,6 +130,13 @@ func (p *Process) Launch() error {
 	defer p.mu.Unlock()
 	p.last = r
 	return nil
+}
+
+func (c Command) executable() (string, error) {
+	if c.Executable != "" {
+		return c.Executable, nil
+	}
+	return Build(c.Program)
 }
 
 func configuresWeir(variable string) bool {

@@ -20,6 +20,9 @@ type Recorder struct {
 // NewRecorder returns a recorder whose times count from now.
 func NewRecorder() *Recorder { return &Recorder{origin: time.Now()} }
 
+// Sibling returns an empty recorder on the same clock.
+func (r *Recorder) Sibling() *Recorder { return &Recorder{origin: r.origin} }
+
 // Now is the time since the recorder was made.
 func (r *Recorder) Now() time.Duration { return time.Since(r.origin) }
 
