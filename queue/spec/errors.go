@@ -68,6 +68,13 @@ func (e *Error) After(wait time.Duration) *Error {
 	return e
 }
 
+// CuredByWaiting reports whether the refusal is for lack of room, or by a door
+// limit that time refills. Waiting out a sample would defeat it.
+func (e *Error) CuredByWaiting() bool {
+	class := e.Unwrap()
+	return (errors.Is(class, ErrFull) || errors.Is(class, ErrLimited)) && e.Reason != Sample
+}
+
 func (e *Error) Error() string { return e.Message }
 
 // Unwrap returns the class of the error.

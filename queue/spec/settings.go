@@ -16,13 +16,13 @@ const DefaultGroup = "default"
 // Settings describe one queue. Rate is required; any other zero field takes its default.
 type Settings struct {
 	Rate        shaper.Rate   `json:"rate,omitzero"`
-	Burst       int64         `json:"burst,omitzero"`
-	Tolerance   Duration      `json:"tolerance,omitzero"`
-	Capacity    int64         `json:"capacity,omitzero"`
-	MaxBytes    Size          `json:"max_bytes,omitzero"`
-	Concurrency int64         `json:"concurrency,omitzero"`
+	Burst       int64         `json:"burst,omitzero" weir:"positive"`
+	Tolerance   Duration      `json:"tolerance,omitzero" weir:"positive"`
+	Capacity    int64         `json:"capacity,omitzero" weir:"positive"`
+	MaxBytes    Size          `json:"max_bytes,omitzero" weir:"positive"`
+	Concurrency int64         `json:"concurrency,omitzero" weir:"positive"`
 	Quotas      []shaper.Rate `json:"quotas,omitempty"`
-	Lease       Duration      `json:"lease,omitzero"`
+	Lease       Duration      `json:"lease,omitzero" weir:"positive"`
 	Retry       Retry         `json:"retry,omitzero"`
 	Dead        Dead          `json:"dead,omitzero"`
 	PerKey      *PerKey       `json:"per_key,omitempty"`
@@ -36,13 +36,13 @@ type Settings struct {
 
 // Retry says how often, and how soon, a job runs again.
 type Retry struct {
-	Attempts   int      `json:"attempts,omitzero"`
-	Backoff    Duration `json:"backoff,omitzero"`
-	MaxBackoff Duration `json:"max_backoff,omitzero"`
+	Attempts   int      `json:"attempts,omitzero" weir:"positive"`
+	Backoff    Duration `json:"backoff,omitzero" weir:"positive"`
+	MaxBackoff Duration `json:"max_backoff,omitzero" weir:"positive"`
 	// ThrottledFor is how long a job may go on being throttled before it is dead.
-	ThrottledFor Duration `json:"throttled_for,omitzero"`
+	ThrottledFor Duration `json:"throttled_for,omitzero" weir:"positive"`
 	// MaxHold caps the hold that one throttling reply can ask for.
-	MaxHold Duration `json:"max_hold,omitzero"`
+	MaxHold Duration `json:"max_hold,omitzero" weir:"positive"`
 }
 
 // Dead bounds the dead jobs that a queue keeps free of charge.
@@ -54,9 +54,9 @@ type Dead struct {
 // KeyLimits apply to the jobs of one key. A zero field is unlimited.
 type KeyLimits struct {
 	Rate        shaper.Rate `json:"rate,omitzero"`
-	Burst       int64       `json:"burst,omitzero"`
-	Concurrency int64       `json:"concurrency,omitzero"`
-	Capacity    int64       `json:"capacity,omitzero"`
+	Burst       int64       `json:"burst,omitzero" weir:"positive"`
+	Concurrency int64       `json:"concurrency,omitzero" weir:"positive"`
+	Capacity    int64       `json:"capacity,omitzero" weir:"positive"`
 }
 
 // PerKey gives every key its own limits. Jobs with no key are not subject to them.
@@ -92,9 +92,9 @@ type Admit struct {
 	// Per is "queue" (the default) or "key".
 	Per     string      `json:"per,omitempty"`
 	Rate    shaper.Rate `json:"rate,omitzero"`
-	Burst   int64       `json:"burst,omitzero"`
+	Burst   int64       `json:"burst,omitzero" weir:"positive"`
 	MaxWait Duration    `json:"max_wait,omitzero"`
-	Limit   int64       `json:"limit,omitzero"`
+	Limit   int64       `json:"limit,omitzero" weir:"positive"`
 	Percent *float64    `json:"percent,omitempty"`
 }
 
@@ -110,10 +110,12 @@ func (a Admit) Spec() shaper.Spec {
 // Budget is a set of limits that several queues of one group share. A zero field is unlimited.
 type Budget struct {
 	Rate        shaper.Rate   `json:"rate,omitzero"`
-	Burst       int64         `json:"burst,omitzero"`
+	Burst       int64         `json:"burst,omitzero" weir:"positive"`
 	Quotas      []shaper.Rate `json:"quotas,omitempty"`
-	Concurrency int64         `json:"concurrency,omitzero"`
+	Concurrency int64         `json:"concurrency,omitzero" weir:"positive"`
 	PerKey      *PerKey       `json:"per_key,omitempty"`
+	// Group is the group of the queues that share the budget.
+	Group string `json:"group,omitempty"`
 }
 
 // WithDefaults returns s with every unset field filled in.
