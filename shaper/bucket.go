@@ -29,6 +29,15 @@ func (b *bucket) Take(at Time, cost int64) {
 	b.latest = max(b.latest, at)
 }
 
+// takeIfReady takes cost if it fits with no wait.
+func (b *bucket) takeIfReady(now Time, cost int64) bool {
+	if now == Never || b.Earliest(now, cost) > now {
+		return false
+	}
+	b.Take(now, cost)
+	return true
+}
+
 func (b *bucket) Refund(at Time, cost int64) {
 	// Later uses were placed around this one: its tokens could let a caller crowd them.
 	if cost < 1 || at < b.latest {

@@ -153,14 +153,3 @@ func (s Spec) atOnce() int64 {
 func Sampled(percent float64, draw uint64) bool {
 	return float64(draw>>11)*0x1p-53 < percent/100
 }
-
-// Decision is the answer of a limit.
-type Decision struct {
-	Allowed bool
-	// Wait is how long an allowed caller must wait before it goes ahead. For a
-	// refused one it is when to try again: [Forever] if the cost can never fit,
-	// and zero if the limit cannot tell, as with Concurrency and Sample.
-	Wait time.Duration
-	// Limit is the one that refused.
-	Limit Spec
-}

@@ -1,0 +1,172 @@
+// Package simulate is `weir simulate`: it runs arrivals through limits and
+// queues on fake time, and compares what comes out.
+package simulate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirq/weir/internal/cli"
+	"github.com/weirq/weir/internal/cli/screen"
+	"github.com/weirq/weir/internal/config"
+	"github.com/weirq/weir/shaper"
+)
+
+const maxSubjects = 16
+
+// Command holds the flags.
+type Command struct {
+	Limit  []subject `short:"l" sep:"none" placeholder:"LIMIT" help:"A limit or a queue to try, written as above. Repeat it to compare several."`
+	Config string    `placeholder:"FILE" help:"Try the queues of this config file."`
+	Queue  []string  `placeholder:"NAME" help:"The queues of --config to try (default: all)."`
+
+	Pattern string        `placeholder:"NAME" help:"The arrivals, with no file: spike (default), steady, random or burst."`
+	Offer   shaper.Rate   `placeholder:"RATE" help:"The pattern's rate (default: 5/s)."`
+	For     time.Duration `placeholder:"TIME" help:"The pattern's length (default: 1m)."`
+
+	JobTime time.Duration `default:"100ms" placeholder:"TIME" help:"How long the server takes over one job (default: 100ms)."`
+	Window  time.Duration `default:"1s" placeholder:"TIME" help:"The length of the worst window (default: 1s)."`
+	JSON    bool          `help:"Print JSON."`
+	//OUT
+}
+
+// Help is the text below the usage line.
+func (*Command) Help() string {
+	return `Nothing is contacted. With no limit named, two buckets, a plain buffer and a paced queue are compared.
+
+Limits, stacked with + if all must pass:
+  token_bucket 10/s, burst 100, max_wait 50ms
+  leaky_bucket 10/s, burst 100
+  fixed_window 600/m
+  sliding_window 10/s + sliding_window 5/500ms
+  concurrency 20
+  sample 10%
+  queue 10/s, burst 1, capacity 1000, concurrency 4, quota 500/h
+
+Patterns:
+  spike    steady, but at ten times --offer for the second tenth of the time
+  steady   evenly spaced
+  random   independent arrivals, the same on every run
+  burst    the whole count at the start of each period: --offer 100/10s
+
+Examples:
+  weir simulate --html chart.html
+  weir simulate -l 'fixed_window 10/s' -l 'sliding_window 10/s' --pattern random --offer 12/s
+  weir simulate arrivals.csv --config weir.yaml --queue sms`
+}
+
+// defaultLimits are compared when none is named.
+var defaultLimits = []string{
+	"token_bucket 10/s, burst 100",
+	"leaky_bucket 10/s, burst 100",
+	"queue unlimited, concurrency 4",
+	"queue 10/s",
+}
+
+// Validate is called by kong, which reports an error as a wrong command line.
+func (c *Command) Validate() error {
+	c.Pattern = strings.ToLower(c.Pattern)
+	switch {
+	//VALID
+	case c.Pattern != "" && patterns[c.Pattern] == nil:
+		return fmt.Errorf("--pattern %.40q is unknown: use spike, steady, random or burst", c.Pattern)
+	case c.Offer.IsUnlimited():
+		return errors.New("--offer cannot be unlimited: for many at once, use --pattern burst --offer 1000/m")
+	case c.For < 0 || c.JobTime < 0:
+		return errors.New("--for and --job-time cannot be negative")
+	case c.Window <= 0:
+		return errors.New("--window must be above zero")
+	case len(c.Queue) > 0 && c.Config == "":
+		return errors.New("--queue names a queue of --config: add that, or describe one, as in --limit 'queue 10/s, capacity 1000'")
+	}
+	return nil
+}
+
+// Run runs the simulation and prints its results.
+func (c *Command) Run(std *cli.IO) error {
+	subjects, err := c.subjects()
+	if err != nil {
+		return err
+	}
+	arrivals, source, err := c.arrivals(std.In)
+	if err != nil {
+		return err
+	}
+	if len(arrivals) == 0 {
+		return fmt.Errorf("there are no arrivals (%s): there must be at least one", source)
+	}
+	r := report{
+		Source: source, Offered: len(arrivals), Length: secondsOf(arrivals[len(arrivals)-1].Sub(arrivals[0])),
+		Window: secondsOf(c.Window), WorstWindow: busiest(arrivals, c.Window), JobTime: secondsOf(c.JobTime),
+	}
+	for _, s := range subjects {
+		t, err := s.run(arrivals, c.JobTime)
+		if err != nil {
+			return err
+		}
+		r.Results = append(r.Results, summarize(s, t, arrivals[0], c.Window))
+	}
+	if c.JSON {
+		return screen.JSON(std.Out, r)
+	}
+	return r.print(std.Out)
+}
+
+func (c *Command) subjects() ([]subject, error) {
+	subjects := slices.Clone(c.Limit)
+	if c.Config != "" {
+		queues, err := c.configuredQueues()
+		if err != nil {
+			return nil, err
+		}
+		subjects = append(subjects, queues...)
+	}
+	if len(subjects) > maxSubjects {
+		return nil, fmt.Errorf("%d limits and queues are too many to compare: choose at most %d, with --limit and --queue", len(subjects), maxSubjects)
+	}
+	if len(subjects) > 0 {
+		return subjects, nil
+	}
+	subjects = make([]subject, len(defaultLimits))
+	for i, text := range defaultLimits {
+		if err := subjects[i].UnmarshalText([]byte(text)); err != nil {
+			return nil, err
+		}
+	}
+	return subjects, nil
+}
+
+func (c *Command) configuredQueues() (subjects []subject, err error) {
+	file, err := config.Load(c.Config, config.Needs{})
+	if err != nil {
+		return nil, err
+	}
+	if len(file.Queues) == 0 {
+		return nil, fmt.Errorf("%s has no queues: add one, or use --limit", c.Config)
+	}
+	names := c.Queue
+	if len(names) == 0 {
+		names = file.Names()
+	}
+	for _, name := range names {
+		q, found := file.Queues[name]
+		if !found {
+			return nil, fmt.Errorf("%s has no queue %.64q: it has %s", c.Config, name, strings.Join(file.Names(), ", "))
+		}
+		subjects = append(subjects, configured(name, q.Settings, file.Budgets[q.Budget]))
+	}
+	return subjects, nil
+}
+
+// arrivals returns the times in order, and where they come from.
+func (c *Command) arrivals(stdin io.Reader) (times []shaper.Time, source string, err error) {
+	//FILE
+	pattern, offer := cmp.Or(c.Pattern, "spike"), cmp.Or(c.Offer, shaper.PerSecond(5))
+	times, err = generate(pattern, offer, cmp.Or(c.For, time.Minute))
+	return times, fmt.Sprintf("%s at %v", pattern, offer), err
+}
