@@ -19,8 +19,10 @@ const (
 	// MaxListed bounds quotas, door limits and the limits of a cluster-wide limiter.
 	MaxListed    = 16
 	MaxOverrides = 1000
-	maxCount     = 1_000_000_000
-	maxTime      = Duration(jobs.MaxDelay)
+	// MaxSettingsSize, in bytes of JSON, keeps a definition within one message of the log.
+	MaxSettingsSize = 128 << 10
+	maxCount        = 1_000_000_000
+	maxTime         = Duration(jobs.MaxDelay)
 )
 
 // ValidateName checks the name of a queue, budget, group or limiter; what says which.

@@ -124,8 +124,8 @@ func (c *Conn) URL() string {
 	return c.embedded.server.ClientURL()
 }
 
-// IsEmbedded reports whether the broker runs in this process.
-func (c *Conn) IsEmbedded() bool { return c.embedded != nil }
+// IsPrivate reports whether no other process can reach the broker.
+func (c *Conn) IsPrivate() bool { return c.embedded != nil && c.URL() == "" }
 
 // serverLog passes on the server's complaints, and keeps it from ending the process.
 type serverLog struct {

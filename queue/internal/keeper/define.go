@@ -12,11 +12,10 @@ import (
 	"github.com/weirq/weir/queue/spec"
 )
 
-// These keep a definition within one message of the log.
 const (
-	maxSettingsSize = 128 << 10
-	maxKinds        = 4
-	maxQueues       = 10_000
+	// maxKinds keeps a definition within one message of the log.
+	maxKinds  = 4
+	maxQueues = 10_000
 )
 
 var emptyDocument = json.RawMessage("{}")
@@ -67,9 +66,6 @@ func (d definition) changesIn(kind string, document []byte) ([]byte, error) {
 // revised applies the command to d, and returns the result in its one spelling, and parsed.
 func revised[T any](d definition, c *wire.Command, parse func([]byte) (T, error)) (definition, T, *spec.Error) {
 	var settings T
-	if len(c.Document) > maxSettingsSize {
-		return d, settings, spec.Errorf(spec.Invalid, "the settings are over 128 KiB: use fewer overrides")
-	}
 	d, err := d.revise(c)
 	if err != nil {
 		return d, settings, spec.Errorf(spec.Invalid, "the settings must be a JSON object, such as {\"rate\": \"100/s\"}")
@@ -80,7 +76,7 @@ func revised[T any](d definition, c *wire.Command, parse func([]byte) (T, error)
 	if err != nil {
 		return d, settings, spec.Errorf(spec.Invalid, "%v", err)
 	}
-	if len(d.Settings) > maxSettingsSize {
+	if len(d.Settings) > spec.MaxSettingsSize {
 		return d, settings, spec.Errorf(spec.Invalid, "the settings would be over 128 KiB: use fewer overrides")
 	}
 	return d, settings, nil
@@ -153,7 +149,8 @@ func (m *Machine) moveAway(q *queue, settings spec.Settings, op wire.Op) (*wire.
 	if q.census != (census{}) {
 		return nil, spec.Errorf(spec.NotEmpty, "queue %q holds jobs in group %q, and can change group only when it has none: let it drain, and replay or delete its dead jobs", q.Name, m.Group)
 	}
-	if m.queues[q.Name] == q {
+	exists := m.queues[q.Name] == q
+	if exists {
 		// A config file moves a budget or a pipeline as a whole.
 		if op != wire.OpDeclare && (settings.Budget != "" || settings.Feeds != "" || len(q.feeders) > 0) {
 			return nil, spec.Errorf(spec.Invalid, "group: queue %q is part of a budget or a pipeline, which stays in one group: change them all in the config file", q.Name)
@@ -162,7 +159,7 @@ func (m *Machine) moveAway(q *queue, settings spec.Settings, op wire.Op) (*wire.
 			return nil, err
 		}
 	}
-	return &wire.Reply{Moved: &settings}, nil
+	return &wire.Reply{Moved: &settings, Created: !exists}, nil
 }
 
 func (m *Machine) checkLinks(q *queue, s spec.Settings, op wire.Op) *spec.Error {

@@ -89,10 +89,10 @@ func codeError(e *spec.Error, c *Coder) {
 // Phase says what a [Beacon] announces.
 type Phase uint8
 
-// The phases of a keeper, and the two calls that others make to it.
+// The phases of a keeper, and the one call that others make to it.
 const (
-	// Who asks the keeper for a beacon now.
-	Who Phase = iota
+	// Unknown is a keeper that has not been heard from.
+	Unknown Phase = iota
 	// Loading is a keeper that has claimed the log and is reading it.
 	Loading
 	// Serving is a keeper that takes requests.

@@ -92,7 +92,7 @@ func (s *Session) isLeaving() bool {
 	return s.slots == 0 && len(s.running) == 0 && len(s.outcomes) <= maxOutcomes
 }
 
-func (s *Session) nextReport() time.Duration {
+func (s *Session) reportDue() time.Duration {
 	at := s.lastFull + s.heartbeat()
 	if len(s.unanswered) > 0 {
 		at = min(at, s.lastSent+repeatAfter+2*s.clock.RoundTrip())
@@ -107,7 +107,7 @@ func (s *Session) nextReport() time.Duration {
 
 // Report returns the report to send now, or nil. It must be encoded before the next call to the session.
 func (s *Session) Report(now time.Duration) *wire.Report {
-	if now < s.nextReport() {
+	if s.fence(now); now < s.reportDue() {
 		return nil
 	}
 	count := min(len(s.outcomes), maxOutcomes)

@@ -113,19 +113,22 @@ func (s *Session) giveBack(now time.Duration, unwanted func(*Task) bool) {
 // Due returns the next task whose slot has come, or nil. The caller starts it,
 // if that is still before Until, and calls [Session.Finish] in any case.
 func (s *Session) Due(now time.Duration) *Task {
-	if now >= s.fenceAt() {
-		// By now the keeper may have given these jobs to another worker.
-		s.giveBack(now, func(*Task) bool { return true })
-		s.CancelAll()
-		s.fenced = true
-	}
-	if len(s.pending) == 0 || s.pending[0].From > now {
+	if s.fence(now); s.NextStart() > now {
 		return nil
 	}
 	t := s.pending[0]
 	s.pending[0], s.pending = nil, s.pending[1:]
 	s.running[t.Token] = t
 	return t
+}
+
+// fence gives up every job once the keeper may have given them to another worker.
+func (s *Session) fence(now time.Duration) {
+	if now >= s.fenceAt() {
+		s.giveBack(now, func(*Task) bool { return true })
+		s.CancelAll()
+		s.fenced = true
+	}
 }
 
 func (s *Session) fenceAt() time.Duration {
@@ -145,6 +148,9 @@ func (s *Session) Finish(now time.Duration, o wire.Outcome) {
 
 // Running is the number of tasks that have not finished.
 func (s *Session) Running() int { return len(s.running) }
+
+// HasOutcomes reports whether some are not yet known to be stored.
+func (s *Session) HasOutcomes() bool { return len(s.outcomes) > 0 }
 
 // Stop takes no more jobs. The session leaves once those that run have finished.
 func (s *Session) Stop(now time.Duration) {
@@ -169,11 +175,13 @@ func (s *Session) Abandon(now time.Duration) {
 // Left reports whether the keeper has stored every outcome and ended the session.
 func (s *Session) Left() bool { return s.leftIn > 0 && s.echoed >= s.leftIn }
 
-// NextWake is when Due or Report next has something to give.
-func (s *Session) NextWake() time.Duration {
-	at := min(s.nextReport(), s.fenceAt())
-	if len(s.pending) > 0 {
-		at = min(at, s.pending[0].From)
+// NextStart is when Due next has a task to give.
+func (s *Session) NextStart() time.Duration {
+	if len(s.pending) == 0 {
+		return Never
 	}
-	return at
+	return s.pending[0].From
 }
+
+// NextReport is when Report should next be called.
+func (s *Session) NextReport() time.Duration { return min(s.reportDue(), s.fenceAt()) }
