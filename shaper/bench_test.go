@@ -16,7 +16,16 @@ import (
 func BenchmarkTokenBucket(b *testing.B) {
 	const perSecond, burst = 1e9, 1000
 	ours := func(b *testing.B) *shaper.Limiter { return shared(b, tokenBucket(shaper.PerSecond(perSecond), burst)) }
-	b.Run("reads_clock/shaper", func(b *testing.B) {
+	b.Run("reads_clock/shaper_Allow", func(b *testing.B) {
+		l := ours(b)
+		b.ReportAllocs()
+		for range b.N {
+			if !l.Allow("", 1) {
+				b.Fatal("refused")
+			}
+		}
+	})
+	b.Run("reads_clock/shaper_Take", func(b *testing.B) {
 		l, ctx := ours(b), context.Background()
 		b.ReportAllocs()
 		for range b.N {
@@ -25,7 +34,7 @@ func BenchmarkTokenBucket(b *testing.B) {
 			}
 		}
 	})
-	b.Run("reads_clock/x_time_rate", func(b *testing.B) {
+	b.Run("reads_clock/rate_Allow", func(b *testing.B) {
 		l := rate.NewLimiter(perSecond, burst)
 		for range b.N {
 			if !l.Allow() {
@@ -33,7 +42,7 @@ func BenchmarkTokenBucket(b *testing.B) {
 			}
 		}
 	})
-	b.Run("given_time/shaper", func(b *testing.B) {
+	b.Run("given_time/shaper_TakeAt", func(b *testing.B) {
 		l, now := ours(b), shaper.At(time.Now())
 		b.ReportAllocs()
 		for range b.N {
@@ -42,7 +51,7 @@ func BenchmarkTokenBucket(b *testing.B) {
 			}
 		}
 	})
-	b.Run("given_time/x_time_rate", func(b *testing.B) {
+	b.Run("given_time/rate_AllowN", func(b *testing.B) {
 		l, now := rate.NewLimiter(perSecond, burst), time.Now()
 		for range b.N {
 			if now = now.Add(time.Microsecond); !l.AllowN(now, 1) {

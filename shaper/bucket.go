@@ -29,12 +29,16 @@ func (b *bucket) Take(at Time, cost int64) {
 	b.latest = max(b.latest, at)
 }
 
-// takeIfReady takes cost if it fits with no wait.
+// takeIfReady is Earliest and Take in one pass, for a cost that fits with no wait.
 func (b *bucket) takeIfReady(now Time, cost int64) bool {
-	if now == Never || b.Earliest(now, cost) > now {
+	full := b.full
+	if now > full.ceil() {
+		full = fine{whole: now}
+	}
+	if cost > b.burst || now == Never || full.minus(b.interval.times(b.burst-cost)).ceil() > now {
 		return false
 	}
-	b.Take(now, cost)
+	b.full, b.latest = full.plus(b.interval.times(cost)), max(b.latest, now)
 	return true
 }
 

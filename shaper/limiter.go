@@ -88,6 +88,24 @@ func (l *Limiter) take(d *Decision, now Time, key string, cost int64) {
 	l.mu.Unlock()
 }
 
+// Allow reports whether a call may go ahead with no wait, and takes its cost
+// if so. The call needs room under a Concurrency limit, but holds none.
+func (l *Limiter) Allow(key string, cost int64) bool {
+	now, cost := l.clock(), max(cost, 1)
+	l.mu.Lock()
+	l.now = max(l.now, now)
+	if l.lone != nil {
+		allowed := l.lone.takeIfReady(l.now, cost)
+		l.mu.Unlock()
+		return allowed
+	}
+	var d Decision
+	l.decide(&d, &call{key: key, cost: cost, asked: now, timed: true})
+	l.mu.Unlock()
+	d.Release()
+	return d.Allowed
+}
+
 // Acquire is a timed Take. It blocks until the call fits every limit at once,
 // if that is within timeout and ctx's deadline, and otherwise refuses without
 // blocking. The timeout stands in for MaxWait and a leaky bucket's Burst.

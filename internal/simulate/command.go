@@ -3,10 +3,13 @@
 package simulate
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +17,8 @@ import (
 	"github.com/weirq/weir/internal/cli"
 	"github.com/weirq/weir/internal/cli/screen"
 	"github.com/weirq/weir/internal/config"
+	"github.com/weirq/weir/internal/simulate/arrivals"
+	"github.com/weirq/weir/internal/simulate/chart"
 	"github.com/weirq/weir/shaper"
 )
 
@@ -21,18 +26,23 @@ const maxSubjects = 16
 
 // Command holds the flags.
 type Command struct {
+	File string `arg:"" optional:"" help:"A file of arrival times, or - for standard input: a list, a CSV table or an access log."`
+
 	Limit  []subject `short:"l" sep:"none" placeholder:"LIMIT" help:"A limit or a queue to try, written as above. Repeat it to compare several."`
 	Config string    `placeholder:"FILE" help:"Try the queues of this config file."`
 	Queue  []string  `placeholder:"NAME" help:"The queues of --config to try (default: all)."`
 
-	Pattern string        `placeholder:"NAME" help:"The arrivals, with no file: spike (default), steady, random or burst."`
-	Offer   shaper.Rate   `placeholder:"RATE" help:"The pattern's rate (default: 5/s)."`
-	For     time.Duration `placeholder:"TIME" help:"The pattern's length (default: 1m)."`
+	Pattern arrivals.Pattern `placeholder:"NAME" help:"The arrivals, with no file: spike (default), steady, random or burst."`
+	Offer   shaper.Rate      `placeholder:"RATE" help:"The pattern's rate (default: 5/s)."`
+	For     time.Duration    `placeholder:"TIME" help:"The pattern's length (default: 1m)."`
 
 	JobTime time.Duration `default:"100ms" placeholder:"TIME" help:"How long the server takes over one job (default: 100ms)."`
 	Window  time.Duration `default:"1s" placeholder:"TIME" help:"The length of the worst window (default: 1s)."`
 	JSON    bool          `help:"Print JSON."`
-	//OUT
+	HTML    string        `name:"html" placeholder:"FILE" help:"Write the results and their chart as one web page."`
+	SVG     string        `name:"svg" placeholder:"FILE" help:"Write the chart alone, as an image."`
+
+	Layout arrivals.Layout `embed:"" group:"Reading a file"`
 }
 
 // Help is the text below the usage line.
@@ -70,11 +80,11 @@ var defaultLimits = []string{
 
 // Validate is called by kong, which reports an error as a wrong command line.
 func (c *Command) Validate() error {
-	c.Pattern = strings.ToLower(c.Pattern)
 	switch {
-	//VALID
-	case c.Pattern != "" && patterns[c.Pattern] == nil:
-		return fmt.Errorf("--pattern %.40q is unknown: use spike, steady, random or burst", c.Pattern)
+	case c.File != "" && (c.Pattern != "" || !c.Offer.IsZero() || c.For != 0):
+		return errors.New("--pattern, --offer and --for make arrivals, and so does a file: use one or the other")
+	case c.File == "" && c.Layout.IsSet():
+		return errors.New("the flags for reading a file need one: name it, or - for standard input")
 	case c.Offer.IsUnlimited():
 		return errors.New("--offer cannot be unlimited: for many at once, use --pattern burst --offer 1000/m")
 	case c.For < 0 || c.JobTime < 0:
@@ -93,23 +103,31 @@ func (c *Command) Run(std *cli.IO) error {
 	if err != nil {
 		return err
 	}
-	arrivals, source, err := c.arrivals(std.In)
+	offered, source, err := c.offered(std.In)
 	if err != nil {
 		return err
 	}
-	if len(arrivals) == 0 {
-		return fmt.Errorf("there are no arrivals (%s): there must be at least one", source)
+	if len(offered) == 0 {
+		return fmt.Errorf("%s gives no arrivals: there must be at least one", source)
 	}
 	r := report{
-		Source: source, Offered: len(arrivals), Length: secondsOf(arrivals[len(arrivals)-1].Sub(arrivals[0])),
-		Window: secondsOf(c.Window), WorstWindow: busiest(arrivals, c.Window), JobTime: secondsOf(c.JobTime),
+		Source: source, Offered: len(offered), Length: secondsOf(offered[len(offered)-1].Sub(offered[0])),
+		Window: secondsOf(c.Window), WorstWindow: busiest(offered, c.Window), JobTime: secondsOf(c.JobTime),
 	}
+	picture := chart.New(offered, c.Window)
 	for _, s := range subjects {
-		t, err := s.run(arrivals, c.JobTime)
+		t, err := s.run(offered, c.JobTime)
 		if err != nil {
 			return err
 		}
-		r.Results = append(r.Results, summarize(s, t, arrivals[0], c.Window))
+		r.Results = append(r.Results, summarize(s, t, offered[0], c.Window))
+		picture.Add(s.name, t.started, t.refused, t.waiting)
+	}
+	page := func(w io.Writer) error {
+		return picture.HTML(w, chart.Text{Headline: r.headline(), Table: r.rows(), Notes: r.notes()})
+	}
+	if err := errors.Join(c.save(c.HTML, page), c.save(c.SVG, picture.SVG)); err != nil {
+		return err
 	}
 	if c.JSON {
 		return screen.JSON(std.Out, r)
@@ -163,10 +181,46 @@ func (c *Command) configuredQueues() (subjects []subject, err error) {
 	return subjects, nil
 }
 
-// arrivals returns the times in order, and where they come from.
-func (c *Command) arrivals(stdin io.Reader) (times []shaper.Time, source string, err error) {
-	//FILE
-	pattern, offer := cmp.Or(c.Pattern, "spike"), cmp.Or(c.Offer, shaper.PerSecond(5))
-	times, err = generate(pattern, offer, cmp.Or(c.For, time.Minute))
-	return times, fmt.Sprintf("%s at %v", pattern, offer), err
+// offered returns the arrivals in order, and where they come from.
+func (c *Command) offered(in io.Reader) (times []shaper.Time, source string, err error) {
+	switch c.File {
+	case "":
+		pattern, offer := cmp.Or(c.Pattern, "spike"), cmp.Or(c.Offer, shaper.PerSecond(5))
+		times, err = pattern.Generate(offer, cmp.Or(c.For, time.Minute))
+		return times, fmt.Sprintf("%s at %v", pattern, offer), err
+	case "-":
+		source = "standard input"
+	default:
+		file, err := os.Open(c.File)
+		if err != nil {
+			return nil, "", err
+		}
+		defer file.Close()
+		in, source = file, filepath.Base(c.File)
+	}
+	if times, err = arrivals.Read(in, c.Layout); err != nil {
+		return nil, "", fmt.Errorf("%s: %w", source, err)
+	}
+	return times, source, nil
+}
+
+// save writes a file, if one is named.
+func (c *Command) save(path string, write func(io.Writer) error) error {
+	if path == "" {
+		return nil
+	}
+	if sameFile(path, c.File) || sameFile(path, c.Config) {
+		return fmt.Errorf("%s is an input, and the chart would replace it: choose another name", path)
+	}
+	var content bytes.Buffer
+	if err := write(&content); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content.Bytes(), 0o666)
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

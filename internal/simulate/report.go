@@ -113,14 +113,14 @@ func busiest(times []shaper.Time, window time.Duration) (most int) {
 
 func comma(n int) string { return humanize.Comma(int64(n)) }
 
-// Headline describes the arrivals.
-func (r report) Headline() string {
+// headline describes the arrivals.
+func (r report) headline() string {
 	return fmt.Sprintf("Offered: %s over %v (%s), at most %s in %v. Each job takes %v.",
 		comma(r.Offered), r.Length, r.Source, comma(r.WorstWindow), r.Window, r.JobTime)
 }
 
-// Rows is the table of results, with its header.
-func (r report) Rows() [][]string {
+// rows is the table of results, with its header.
+func (r report) rows() [][]string {
 	rows := [][]string{{"LIMIT", "PASSED", "REFUSED", "DELAYED", "MEDIAN WAIT", "LONGEST WAIT", "MOST WAITING", "WORST " + r.Window.String()}}
 	for _, one := range r.Results {
 		refused := comma(one.Refused)
@@ -135,30 +135,30 @@ func (r report) Rows() [][]string {
 	return rows
 }
 
-// Notes say what the table has no room for.
-func (r report) Notes() (notes []string) {
+// notes say what the table has no room for.
+func (r report) notes() (lines []string) {
 	for _, one := range r.Results {
 		if len(one.RefusedBy) > 1 {
 			var counts []string
 			for _, reason := range slices.Sorted(maps.Keys(one.RefusedBy)) {
 				counts = append(counts, comma(one.RefusedBy[reason])+" by "+reason)
 			}
-			notes = append(notes, fmt.Sprintf("%s: refused %s.", one.Limit, strings.Join(counts, ", ")))
+			lines = append(lines, fmt.Sprintf("%s: refused %s.", one.Limit, strings.Join(counts, ", ")))
 		}
 		if len(one.LeftOut) > 0 {
-			notes = append(notes, fmt.Sprintf("%s: not simulated: %s.", one.Limit, strings.Join(one.LeftOut, ", ")))
+			lines = append(lines, fmt.Sprintf("%s: not simulated: %s.", one.Limit, strings.Join(one.LeftOut, ", ")))
 		}
 	}
-	return notes
+	return lines
 }
 
 func (r report) print(out io.Writer) error {
-	if _, err := fmt.Fprintf(out, "%s\n\n", screen.Text(r.Headline())); err != nil {
+	if _, err := fmt.Fprintf(out, "%s\n\n", screen.Text(r.headline())); err != nil {
 		return err
 	}
-	if err := screen.Table(out, r.Rows()); err != nil || len(r.Notes()) == 0 {
+	if err := screen.Table(out, r.rows()); err != nil || len(r.notes()) == 0 {
 		return err
 	}
-	_, err := fmt.Fprintf(out, "\n%s\n", strings.Join(r.Notes(), "\n"))
+	_, err := fmt.Fprintf(out, "\n%s\n", strings.Join(r.notes(), "\n"))
 	return err
 }

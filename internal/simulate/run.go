@@ -3,9 +3,11 @@ package simulate
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/weirq/weir/internal/simulate/arrivals"
 	"github.com/weirq/weir/queue/spec"
 	"github.com/weirq/weir/shaper"
 )
@@ -18,7 +20,7 @@ type trace struct {
 }
 
 // run plays the arrivals, each of which keeps the server busy for jobTime.
-func (s subject) run(arrivals []shaper.Time, jobTime time.Duration) (trace, error) {
+func (s subject) run(offered []shaper.Time, jobTime time.Duration) (trace, error) {
 	t := trace{refusedBy: map[string]int{}}
 	entrance := door{holdFor: jobTime}
 	entrance.countsFlights = slices.ContainsFunc(s.door, func(l shaper.Spec) bool { return l.Algorithm == shaper.Concurrency })
@@ -29,11 +31,12 @@ func (s subject) run(arrivals []shaper.Time, jobTime time.Duration) (trace, erro
 	}
 	if len(s.door) > 0 {
 		var err error
-		if entrance.limiter, err = shaper.New(shaper.Limits{Shared: s.door, Random: repeatable()}); err != nil {
+		// A fixed seed makes every run of one command give the same result.
+		if entrance.limiter, err = shaper.New(shaper.Limits{Shared: s.door, Random: rand.NewPCG(2, 2)}); err != nil {
 			return t, err
 		}
 	}
-	for _, now := range arrivals {
+	for _, now := range offered {
 		if line != nil && line.isFull(now, t.started) {
 			t.refuse(now, string(spec.Capacity))
 			continue
@@ -98,7 +101,7 @@ type backlog struct {
 
 func newBacklog(q spec.Settings, budget spec.Budget, jobTime time.Duration) *backlog {
 	b := &backlog{
-		capacity: int(min(q.Capacity, maxArrivals)), concurrency: int(min(q.Concurrency, cmp.Or(budget.Concurrency, q.Concurrency))), jobTime: jobTime,
+		capacity: int(min(q.Capacity, arrivals.Max)), concurrency: int(min(q.Concurrency, cmp.Or(budget.Concurrency, q.Concurrency))), jobTime: jobTime,
 		meters: []shaper.Meter{
 			shaper.Spec{Algorithm: shaper.Pace, Rate: q.Rate, Burst: q.Burst}.NewMeter(),
 			shaper.Spec{Algorithm: shaper.Pace, Rate: cmp.Or(budget.Rate, shaper.Unlimited), Burst: budget.Burst}.NewMeter(),

@@ -1,19 +1,32 @@
-package simulate
+// Package arrivals makes the times at which jobs arrive: from a pattern, or from a file.
+package arrivals
 
 import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/weirq/weir/shaper"
 )
 
-// maxArrivals bounds the time and memory of one run.
-const maxArrivals = 5_000_000
+// Max bounds the arrivals, and so the time and memory, of one run.
+const Max = 5_000_000
+
+// Pattern is the shape of arrivals over time.
+type Pattern string
+
+// UnmarshalText accepts the name of a pattern, in any letter case.
+func (p *Pattern) UnmarshalText(text []byte) error {
+	if *p = Pattern(strings.ToLower(string(text))); patterns[*p] == nil {
+		return fmt.Errorf("%.40q is unknown: use spike, steady, random or burst", text)
+	}
+	return nil
+}
 
 // patterns give the seconds from the start to each arrival in turn, numbered from 0.
-var patterns = map[string]func(offer shaper.Rate, length float64) func(n float64) float64{
+var patterns = map[Pattern]func(offer shaper.Rate, length float64) func(n float64) float64{
 	"steady": func(offer shaper.Rate, _ float64) func(float64) float64 {
 		return func(n float64) float64 { return n / offer.PerSecond() }
 	},
@@ -29,7 +42,7 @@ var patterns = map[string]func(offer shaper.Rate, length float64) func(n float64
 		}
 	},
 	"random": func(offer shaper.Rate, _ float64) func(float64) float64 {
-		random, at := rand.New(repeatable()), 0.0
+		random, at := rand.New(rand.NewPCG(1, 1)), 0.0
 		return func(float64) float64 {
 			at += random.ExpFloat64() / offer.PerSecond()
 			return at
@@ -37,14 +50,11 @@ var patterns = map[string]func(offer shaper.Rate, length float64) func(n float64
 	},
 }
 
-// repeatable makes every run of the same command give the same result.
-func repeatable() rand.Source { return rand.NewPCG(1, 1) }
-
-// generate returns a pattern's arrivals, in order. They start on the edge of every fixed window.
-func generate(pattern string, offer shaper.Rate, length time.Duration) ([]shaper.Time, error) {
+// Generate returns the pattern's arrivals, in order. They start on the edge of every fixed window.
+func (p Pattern) Generate(offer shaper.Rate, length time.Duration) ([]shaper.Time, error) {
 	var arrivals []shaper.Time
-	next := patterns[pattern](offer, length.Seconds())
-	for len(arrivals) <= maxArrivals {
+	next := patterns[p](offer, length.Seconds())
+	for len(arrivals) <= Max {
 		at := math.Round(next(float64(len(arrivals))) * float64(time.Second))
 		if at >= float64(length) {
 			return arrivals, nil
