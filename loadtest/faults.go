@@ -81,7 +81,7 @@ func (cmd *faultsCommand) Run(ctx context.Context, c *console) error {
 		if err := r.Preload(ctx, r.doors[0], int(p.settings.Capacity)); err != nil {
 			return err
 		}
-		stop := r.sendMeanwhile(ctx, traffic.Schedule{Pattern: traffic.Steady, Rate: overload * cmd.Rate.PerSecond(), For: longestFaultRun})
+		stop := r.SendMeanwhile(ctx, r.doors, traffic.Schedule{Pattern: traffic.Steady, Rate: overload * cmd.Rate.PerSecond(), For: longestFaultRun}, connections)
 		results := cmd.inflict(ctx, r, chosen)
 		stop()
 		a, err := r.settle(ctx, true)

@@ -52,6 +52,11 @@ func (cmd *paceCommand) Run(ctx context.Context, c *console) error {
 	if cmd.Remote.given() {
 		rates = []shaper.Rate{shaper.Unlimited} // One run, at the queue's own rate.
 	}
+	for _, rate := range cmd.Rates {
+		if err := validateLoad("rates", rate, cmd.For); err != nil {
+			return err
+		}
+	}
 	var report paceReport
 	for _, rate := range rates {
 		p := plan{labFlags: cmd.Lab, fleetFlags: cmd.Fleet, remote: cmd.Remote, settings: roomy(paced(rate))}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/weirq/weir/loadtest/traffic"
@@ -51,7 +50,7 @@ func (cmd *soakCommand) Run(ctx context.Context, c *console) error {
 	return p.with(ctx, c, func(r *rig) (err error) {
 		c.say("Offering %v for %v", cmd.Offer, cmd.For)
 		var report soakReport
-		stop := r.sendMeanwhile(ctx, traffic.Schedule{Pattern: traffic.Steady, Rate: cmd.Offer.PerSecond(), For: cmd.For})
+		stop := r.SendMeanwhile(ctx, r.doors, traffic.Schedule{Pattern: traffic.Steady, Rate: cmd.Offer.PerSecond(), For: cmd.For}, connections)
 		report.Samples, err = r.watch(ctx, cmd.For)
 		stop()
 		if err != nil {
@@ -63,17 +62,6 @@ func (cmd *soakCommand) Run(ctx context.Context, c *console) error {
 		report.requireFlat()
 		return c.publish(&report)
 	})
-}
-
-// sendMeanwhile sends in the background. Calling stop ends that, and waits for the last answers.
-func (r *rig) sendMeanwhile(ctx context.Context, schedule traffic.Schedule) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var sender sync.WaitGroup
-	sender.Go(func() { r.Send(ctx, r.doors, schedule, connections) })
-	return func() {
-		cancel()
-		sender.Wait()
-	}
 }
 
 func (r *rig) watch(ctx context.Context, length time.Duration) ([]sample, error) {

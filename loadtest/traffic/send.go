@@ -37,6 +37,17 @@ func (t *Trial) Send(ctx context.Context, doors []Door, schedule Schedule, conne
 	senders.Wait()
 }
 
+// SendMeanwhile runs [Trial.Send] in the background. Calling stop ends it, and waits for the last answers.
+func (t *Trial) SendMeanwhile(ctx context.Context, doors []Door, schedule Schedule, connections int) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var sender sync.WaitGroup
+	sender.Go(func() { t.Send(ctx, doors, schedule, connections) })
+	return func() {
+		cancel()
+		sender.Wait()
+	}
+}
+
 // SleepUntil waits for a time on the trial's clock, or for ctx to end.
 func (t *Trial) SleepUntil(ctx context.Context, at time.Duration) error {
 	select {
