@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,6 +59,7 @@ func (t *Target) webhook() webhook.Target {
 }
 
 func (t *Target) check(q spec.Settings) error {
+	t.Hold = jobs.Scope(strings.ToLower(string(t.Hold)))
 	switch {
 	case (t.URL == "") == (t.Exec == nil):
 		return errors.New("needs either url or exec, and not both")
@@ -71,6 +71,8 @@ func (t *Target) check(q spec.Settings) error {
 		return below(errors.New("this queue has no budget to hold: name one, or use key or queue"), "hold")
 	case t.Exec != nil:
 		return t.checkExec()
+	case t.Secret != nil && len(t.Secret) == 0:
+		return below(errors.New("is empty: give a secret, or remove the key to send unsigned"), "secret")
 	case t.Env != nil:
 		return below(errors.New("applies only to exec: remove it"), "env")
 	}
@@ -111,9 +113,7 @@ func (s *secrets) UnmarshalJSON(data []byte) error {
 	if json.Unmarshal(data, &list[0]) != nil && json.Unmarshal(data, &list) != nil {
 		return errors.New("expected a secret, or a list of them")
 	}
-	if *s = strings.Fields(strings.Join(list, " ")); len(*s) == 0 && !bytes.Contains(data, []byte("null")) {
-		return errors.New("is empty: give a secret, or remove the key to send unsigned")
-	}
+	*s = append(secrets{}, strings.Fields(strings.Join(list, " "))...)
 	return nil
 }
 
