@@ -64,7 +64,7 @@ func build(p Program) (string, error) {
 
 	// Without a VCS stamp, a commit that changes no code needs no new link.
 	executable := filepath.Join(dir, p.name()+executableSuffix)
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", executable, string(p))
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", executable, string(p))
 	cmd.Dir = root
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", p, err, output)
