@@ -129,7 +129,7 @@ func (m *Machine) newMeter(l limit, key string, uses []shaper.Use) *meter {
 func (m *Machine) meterOf(l limit, key string) *meter {
 	mt := m.meters.find(meterName{l.family, key})
 	if mt != nil && *mt.spec != *l.spec {
-		return m.newMeter(l, key, mt.Uses())
+		return m.newMeter(l, key, l.spec.Inherit(*mt.spec, mt.Uses()).Uses())
 	}
 	return mt
 }
