@@ -25,7 +25,7 @@ type Options struct {
 	// Key names whose allowance a request uses, such as [ClientIP]. If it is
 	// nil, all requests share one.
 	Key func(*http.Request) string
-	// Cost weighs a request. If it is nil, each costs 1.
+	// Cost weighs a request. If it is nil, each costs 1, which is also the least.
 	Cost func(*http.Request) int64
 	// PassOn lets a request through, unlimited, when the limiter's error matches
 	// it: set it to queue.ErrUnavailable to keep serving while the broker is away.
@@ -63,7 +63,7 @@ func (g *guard) serve(w http.ResponseWriter, r *http.Request, next http.Handler)
 		key = g.Key(r)
 	}
 	if g.Cost != nil {
-		cost = g.Cost(r)
+		cost = max(g.Cost(r), 1)
 	}
 	d, err := g.limiter.Take(r.Context(), key, cost)
 	defer d.Release()
