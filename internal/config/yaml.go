@@ -55,7 +55,13 @@ func syntaxError(err error, data []byte) error {
 		problem += fmt.Sprintf(" %s from line %d", bad.ContextMsg, bad.ContextMark.Line)
 	}
 	cure := "check the indentation, and put text that holds : # { or [ in quotes"
-	switch {
+	switch near := linesUpTo(data, bad.Mark.Line); {
+	case bytes.Contains(near, []byte("```")):
+		cure = "remove the ``` lines, which belong to the page that this was copied from"
+	case bytes.ContainsRune(near, '\u00a0'):
+		cure = "this line or the one above holds a no-break space: type plain spaces instead"
+	case strings.Contains(bad.Message, "indentation style"):
+		cure = "tabs and spaces are mixed: indent every line with spaces"
 	case strings.Contains(bad.Message, "depth"):
 		cure = "nest settings less deeply"
 	case strings.Contains(bad.Message, "escape"), strings.Contains(bad.Message, "hexadecimal"):
@@ -64,6 +70,13 @@ func syntaxError(err error, data []byte) error {
 		cure = `close every bracket, and inside { } or [ ] write a variable in quotes, as "${NAME}"`
 	}
 	return errorAt(cmp.Or(bad.Mark.Line, 1), nil, problem+"; "+cure)
+}
+
+// linesUpTo returns the numbered line and the one above it, since YAML often notices a fault a line late.
+func linesUpTo(data []byte, number int) []byte {
+	lines := bytes.SplitAfterN(data, []byte("\n"), number+1)
+	end := min(number, len(lines))
+	return bytes.Join(lines[max(end-2, 0):end], nil)
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }

@@ -83,11 +83,15 @@ func (a brokerAccess) withToken(urls string) (string, error) {
 }
 
 // embedded checks the flags, and returns an opener that runs the broker in this process.
-func (a brokerAccess) embedded(dir, listen string, insecure bool) (opener, error) {
+func (a brokerAccess) embedded(dir, listen string, insecure bool, f externalFlags) (opener, error) {
 	security, err := a.tls()
 	switch {
 	case err != nil:
 		return nil, err
+	case f.NATSCreds != "":
+		return nil, errors.New("an embedded broker does not check --nats-creds: use --nats-token")
+	case f.Replicas != 0 && f.Replicas != 1:
+		return nil, errors.New("an embedded broker is one node and keeps one copy: drop --replicas, or join a cluster with `ingress --nats`")
 	case dir == "":
 		return nil, errors.New("--data is empty: name a directory for the jobs")
 	case security != nil && security.Certificates == nil:

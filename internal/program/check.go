@@ -46,10 +46,8 @@ func (c *checkCommand) Run(out io.Writer) error {
 	if path == "" {
 		return errors.New("no file is named: run `weir check weir.yaml`")
 	}
-	file, err := config.Load(path, config.Needs{
-		Targets: c.For == "serve" || c.For == "worker",
-		Tokens:  c.For == "serve" || c.For == "ingress",
-	})
+	needs := config.Needs{Targets: c.For == "serve" || c.For == "worker", Tokens: c.For == "serve" || c.For == "ingress"}
+	file, err := config.Load(path, needs)
 	if err != nil {
 		return err
 	}
@@ -67,20 +65,29 @@ func (c *checkCommand) Run(out io.Writer) error {
 	if c.JSON {
 		return screen.JSON(out, result)
 	}
-	return result.print(out)
+	return result.print(out, needs)
 }
 
-func (c checked) print(out io.Writer) error {
+// print leaves out the parts that were not loaded, so that they do not look absent from the file.
+func (c checked) print(out io.Writer, needs config.Needs) error {
 	rows := [][]string{{"QUEUE", "RATE", "BURST", "CONCURRENCY", "CAPACITY", "BUDGET", "TARGET"}}
 	for _, q := range c.Queues {
 		rows = append(rows, []string{
 			q.Name, q.Rate.String(), fmt.Sprint(q.Burst), fmt.Sprint(q.Concurrency), fmt.Sprint(q.Capacity), cmp.Or(q.Budget, "-"), cmp.Or(q.Target, "-"),
 		})
 	}
+	if !needs.Targets {
+		for i, row := range rows {
+			rows[i] = row[:len(row)-1]
+		}
+	}
 	if err := screen.Table(out, rows); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(out, "\nOK: %s, %s, %s.\n",
-		english.Plural(len(c.Queues), "queue", ""), english.Plural(len(c.Budgets), "budget", ""), english.Plural(len(c.Tokens), "token", ""))
+	counts := english.Plural(len(c.Queues), "queue", "") + ", " + english.Plural(len(c.Budgets), "budget", "")
+	if needs.Tokens {
+		counts += ", " + english.Plural(len(c.Tokens), "token", "")
+	}
+	_, err := fmt.Fprintf(out, "\nOK: %s.\n", counts)
 	return err
 }

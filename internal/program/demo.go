@@ -42,7 +42,7 @@ func (c *demoCommand) Run(ctx context.Context, streams *cli.IO) error {
 	if n.deliveries, err = deliveriesOf(n.file); err != nil {
 		return err
 	}
-	if n.open, err = (brokerAccess{}).embedded(dir, "", false); err != nil {
+	if n.open, err = (brokerAccess{}).embedded(dir, "", false, externalFlags{}); err != nil {
 		return err
 	}
 	address := "127.0.0.1:0"

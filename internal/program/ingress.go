@@ -61,11 +61,7 @@ func (c *ingressCommand) broker() (opener, error) {
 		return nil, errors.New("--nats joins a broker and --data embeds one: keep one of the two")
 	case c.NATS != "":
 		return c.Access.external(c.NATS, c.External)
-	case c.External.NATSCreds != "":
-		return nil, errors.New("an embedded broker does not check --nats-creds: use --nats-token")
-	case c.External.Replicas > 1:
-		return nil, errors.New("an embedded broker is one node and keeps one copy: drop --replicas, or join a cluster with --nats")
 	default:
-		return c.Access.embedded(c.Data, c.NATSListen, c.HTTP.Insecure)
+		return c.Access.embedded(c.Data, c.NATSListen, c.HTTP.Insecure, c.External)
 	}
 }

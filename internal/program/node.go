@@ -40,6 +40,7 @@ func (n *node) run(ctx context.Context) error {
 	n.log.Info("starting", "program", n.kind, "version", version.String())
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	go tendMemory(ctx)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	web := n.startFront(ctx, registry)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -22,6 +23,7 @@ type Program func(ctx context.Context, args []string, stdin io.Reader, stdout, s
 
 // Main runs p as this process. The first signal asks it to stop; a second exits at once.
 func Main(p Program) {
+	dropEmptyVariables()
 	ctx, stop := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -32,6 +34,15 @@ func Main(p Program) {
 		os.Exit(128 + int(second))
 	}()
 	os.Exit(p(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// dropEmptyVariables lets WEIR_GRACE= mean the default, as it does where a template has no value for it.
+func dropEmptyVariables() {
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); value == "" && strings.HasPrefix(name, "WEIR_") {
+			_ = os.Unsetenv(name) // it fails only for a name that could not have been set
+		}
+	}
 }
 
 // exit carries kong's wish to end the process, after --help, up to run.
@@ -57,10 +68,12 @@ func run[G any](ctx context.Context, name, description string, args []string, st
 		kong.BindFor(ctx), kong.BindFor(streams.Out), kong.Bind(streams))
 	command, err := parser.Parse(args)
 	if err != nil {
+		problem := err.Error()
 		if failed, ok := errors.AsType[*kong.ParseError](err); ok && failed.Context.Selected() != nil {
-			name = failed.Context.Selected().FullPath()
+			selected := failed.Context.Selected()
+			name, problem = selected.FullPath(), strings.TrimPrefix(problem, selected.Path()+": ")
 		}
-		fmt.Fprintf(streams.Err, "%s: %v\nRun `%[1]s --help` for usage.\n", name, err)
+		fmt.Fprintf(streams.Err, "%s: %v\nRun `%[1]s --help` for usage.\n", name, problem)
 		return cli.ExitUsage
 	}
 	if err := command.Run(); err != nil {

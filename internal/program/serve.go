@@ -19,6 +19,8 @@ type serveCommand struct {
 	Data       string       `group:"Broker" env:"WEIR_DATA" default:"./weir-data" help:"Directory that keeps the jobs."`
 	NATSListen string       `group:"Broker" name:"nats-listen" env:"WEIR_NATS_LISTEN" placeholder:"HOST:PORT" help:"Where the broker listens for more workers. Off unless given."`
 	Access     brokerAccess `group:"Broker" embed:""`
+	// External is taken so that a flag which cannot apply here gets its reason.
+	External externalFlags `embed:"" hidden:""`
 
 	Process processFlags `group:"Process" embed:""`
 }
@@ -40,7 +42,7 @@ func (c *serveCommand) Run(ctx context.Context, streams *cli.IO) (err error) {
 	if n.deliveries, err = deliveriesOf(n.file); err != nil {
 		return err
 	}
-	if n.open, err = c.Access.embedded(c.Data, c.NATSListen, c.HTTP.Insecure); err != nil {
+	if n.open, err = c.Access.embedded(c.Data, c.NATSListen, c.HTTP.Insecure, c.External); err != nil {
 		return err
 	}
 	if n.listener, err = c.HTTP.listen(c.Listen, len(n.file.Tokens) > 0); err != nil {
