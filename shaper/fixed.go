@@ -39,16 +39,13 @@ func (w *fixedWindow) Earliest(now Time, cost int64) Time {
 }
 
 func (w *fixedWindow) Take(at Time, cost int64) {
-	if cost < 1 {
-		return
-	}
 	if ahead := w.startOf(at).Sub(w.startOf(w.current.At)); ahead == w.length {
 		w.previous, w.current = w.current, Use{At: at}
 	} else if ahead > 0 {
 		w.previous, w.current = Use{}, Use{At: at}
 	}
 	if u := w.tally(at); u != nil {
-		u.At, u.Cost = max(u.At, at), min(u.Cost+min(cost, maxCount), 2*maxCount)
+		u.At, u.Cost = max(u.At, at), min(u.Cost+min(max(cost, 0), maxCount), 2*maxCount)
 	}
 }
 
@@ -68,7 +65,7 @@ func (w *fixedWindow) IdleAt() Time {
 func (w *fixedWindow) Uses() []Use {
 	var uses []Use
 	for _, u := range [...]Use{w.previous, w.current} {
-		if u.Cost > 0 {
+		if u != (Use{}) {
 			uses = append(uses, u)
 		}
 	}

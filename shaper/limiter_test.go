@@ -26,6 +26,7 @@ func TestBadLimitsNameTheirCause(t *testing.T) {
 		"not a whole count":                {Shared: []shaper.Spec{slidingWindow(shaper.PerSecond(2.5))}},
 		"fixed_window does not use burst":  {Shared: []shaper.Spec{{Algorithm: shaper.FixedWindow, Rate: tenASecond, Burst: 2}}},
 		"burst -1":                         {Shared: []shaper.Spec{leakyBucket(tenASecond, -1)}},
+		"over a century's worth":           {Shared: []shaper.Spec{tokenBucket(shaper.PerHour(1), 1e6)}},
 		"max_wait -1s":                     {Shared: []shaper.Spec{{Algorithm: shaper.TokenBucket, Rate: tenASecond, MaxWait: -time.Second}}},
 		"limit 0":                          {Shared: []shaper.Spec{concurrency(0)}},
 		"percent NaN":                      {Shared: []shaper.Spec{sample(math.NaN())}},
@@ -159,7 +160,7 @@ func TestSetHandsOutNoFreshAllowance(t *testing.T) {
 func TestRacingCallersGetExactlyTheAllowance(t *testing.T) {
 	limits := shaper.Limits{
 		Shared: []shaper.Spec{slidingWindow(shaper.PerHour(1000)), concurrency(8)},
-		PerKey: []shaper.Spec{tokenBucket(shaper.Rate{Count: 1, Per: tenYears}, 300), concurrency(8)},
+		PerKey: []shaper.Spec{tokenBucket(shaper.Rate{Count: 1, Per: 24 * time.Hour}, 300), concurrency(8)},
 	}
 	l := newLimiter(t, limits)
 	var passed atomic.Int64

@@ -20,7 +20,8 @@ type Meter interface {
 	Uses() []Use
 }
 
-// Use is a cost that was taken at a time.
+// Use is a cost that was taken at a time. In [Meter.Uses], a cost of zero
+// stands for a refunded use that had made a window forget older ones.
 type Use struct {
 	At   Time
 	Cost int64

@@ -135,7 +135,7 @@ func anySpec(t *rapid.T, algorithms ...shaper.Algorithm) shaper.Spec {
 		if s.Rate.Per < time.Hour {
 			counts = append(counts, 1e-6)
 		}
-		s.Burst = rapid.SampledFrom([]int64{1, 2, 5, 12}).Draw(t, "burst")
+		s.Burst = rapid.SampledFrom([]int64{1, 2, 5, 10}).Draw(t, "burst")
 	}
 	s.Rate.Count = rapid.SampledFrom(counts).Draw(t, "count")
 	if s.Algorithm == shaper.TokenBucket && rapid.Bool().Draw(t, "waits") {

@@ -80,10 +80,9 @@ func (w *slidingWindow) add(i int, cost int64) {
 }
 
 func (w *slidingWindow) Take(at Time, cost int64) {
-	if cost < 1 {
+	if w.latest = max(w.latest, at); cost < 1 {
 		return
 	}
-	w.latest = max(w.latest, at)
 	if len(w.log) == cap(w.log) {
 		// Moving the log down is worth it only if that frees a good part.
 		if n := w.stale(); n > len(w.log)/8 {
@@ -120,6 +119,9 @@ func (w *slidingWindow) Uses() []Use {
 	uses := slices.Grow([]Use(nil), len(w.log)-first)
 	for i := first; i < len(w.log); i++ {
 		uses = append(uses, Use{w.log[i].at, w.costOf(i)})
+	}
+	if n := len(uses); w.latest > 0 && (n == 0 || uses[n-1].At < w.latest) {
+		uses = append(uses, Use{At: w.latest})
 	}
 	return uses
 }

@@ -45,6 +45,9 @@ var fieldsOf = map[Algorithm][]string{
 	Pace:          {"rate", "burst"},
 }
 
+// maxRefill keeps the time at which a bucket is full again within the range of [Time].
+const maxRefill = 10 * maxPeriod
+
 // Spec describes one limit. Fields that its algorithm does not use must be zero.
 type Spec struct {
 	Algorithm Algorithm `json:"algorithm"`
@@ -98,6 +101,8 @@ func (s Spec) validateTimed() error {
 		return fmt.Errorf("rate %v is not a whole count, which a window needs: lengthen the period, as in 5/2s for 2.5/s", s.Rate)
 	case s.Burst < 0 || s.Burst > maxCount:
 		return fmt.Errorf("burst %d is out of range: use 1 to 1e15", s.Burst)
+	case s.Rate.interval().times(s.Burst).ceil() > Time(maxRefill):
+		return fmt.Errorf("burst %d is over a century's worth at %v: lower it, or raise the rate", s.Burst, s.Rate)
 	case s.MaxWait < 0 || s.MaxWait > maxPeriod:
 		return fmt.Errorf("max_wait %v is out of range: use 0 to ten years", s.MaxWait)
 	}
