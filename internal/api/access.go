@@ -21,7 +21,7 @@ func (s *Server) admit(c *call, rt *route) error {
 	if rt.needs == noToken {
 		return nil
 	}
-	if s.connections.Load() > maxConnections {
+	if s.overConnected(c.r) {
 		c.w.Header().Set("Connection", "close")
 		return errConnections
 	}

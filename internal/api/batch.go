@@ -115,7 +115,8 @@ func parseBatch(text []byte, count int, headers []jobs.Header) ([]line, []jobs.R
 
 func (s *Server) storeBatch(c *call, requests []jobs.Request, wait time.Duration) []queue.Result {
 	if wait > 0 {
-		if ctx, leave, ok := s.startWaiting(c.r.Context()); ok {
+		// With no place to wait, the jobs still get their one try.
+		if ctx, leave, ok := s.startWaiting(c.r.Context(), &s.producers); ok {
 			defer leave()
 			ctx, cancel := context.WithTimeout(ctx, wait)
 			defer cancel()

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/weirq/weir/internal/api/jsonscan"
 	"github.com/weirq/weir/internal/auth"
 	"github.com/weirq/weir/queue/spec"
 )
@@ -161,6 +162,27 @@ func decode[T any](c *call) (T, error) {
 	if err == nil {
 		err = spec.Decode(data, &value)
 	}
+	return value, err
+}
+
+var errNullChoice = spec.Errorf(spec.Invalid, "null does not say which jobs are meant: name them, or send no body to mean all")
+
+// decodeChoice reads a body that narrows a call to some jobs. Null is what a
+// script's unset variable becomes, so it must not pass for "all".
+func decodeChoice[T any](c *call) (T, error) {
+	var value T
+	data, err := c.readJSON()
+	if err != nil {
+		return value, err
+	}
+	null := string(data) == "null"
+	for members := jsonscan.Object(data); !null && members.Next(); {
+		null = !isSet(members.Value)
+	}
+	if null {
+		return value, errNullChoice
+	}
+	err = spec.Decode(data, &value)
 	return value, err
 }
 

@@ -29,7 +29,7 @@ func (s *Server) listDead(c *call) error {
 }
 
 func (s *Server) replayDead(c *call) error {
-	chosen, err := decode[body.IDs](c)
+	chosen, err := decodeChoice[body.IDs](c)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (s *Server) replayDead(c *call) error {
 }
 
 func (s *Server) deleteDead(c *call) error {
-	chosen, err := decode[body.IDs](c)
+	chosen, err := decodeChoice[body.IDs](c)
 	if err != nil {
 		return err
 	}

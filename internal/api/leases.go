@@ -27,7 +27,7 @@ func (s *Server) lease(c *call) error {
 	if s.draining.Err() != nil {
 		return errDraining
 	}
-	ctx, leave, ok := s.startWaiting(c.r.Context())
+	ctx, leave, ok := s.startWaiting(c.r.Context(), &s.pullers)
 	if !ok {
 		return errWaiting
 	}

@@ -52,6 +52,7 @@ func TestLapsedLeaseConflicts(t *testing.T) {
 	in := start(t, `{"rate": "unlimited", "lease": "1s"}`)
 	id := in.submit("")
 	lapsed := in.take(1)[0]
+	in.awaitState(id, jobs.Waiting)
 	in.call("PATCH", sms, plain).is(200)
 	again := in.take(1)[0]
 	same(t, "id and attempt", fmt.Sprint(again.ID, again.Attempt), fmt.Sprint(id, 1))

@@ -99,8 +99,8 @@ func (f field) set(r *jobs.Request, value []byte) error {
 	}
 	switch f {
 	case base64Field:
-		if r.Payload, err = base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(text, "=\r\n")); err != nil {
-			return errors.New("not base64: use the standard alphabet, with + and /")
+		if r.Payload, err = base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(text, "=\r\n")); err != nil || value[0] != '"' {
+			return errors.New("not base64: use the standard alphabet, with + and /, in quotes")
 		}
 	case contentTypeField:
 		r.ContentType = string(text)

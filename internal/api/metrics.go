@@ -85,8 +85,8 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	}
 	out.counter(httpDenied, s.unauthorized.Load(), string(unauthorized))
 	out.counter(httpDenied, s.forbidden.Load(), string(forbidden))
-	out.gauge(httpConnections, float64(s.connections.Load()))
-	out.gauge(httpWaiting, float64(s.waiting.used.Load()))
+	out.gauge(httpConnections, float64(s.connections.used.Load()))
+	out.gauge(httpWaiting, float64(s.producers.used.Load()+s.pullers.used.Load()))
 	out.gauge(httpBodyBytes, float64(s.memory.used.Load()))
 }
 

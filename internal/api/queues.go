@@ -104,7 +104,7 @@ func (s *Server) purge(c *call) error {
 // readKey returns the key that a call is narrowed to, or "" for the whole queue.
 // A key that is given but empty is most likely a script's unset variable.
 func (c *call) readKey() (string, error) {
-	given, err := decode[body.Key](c)
+	given, err := decodeChoice[body.Key](c)
 	if err != nil {
 		return "", err
 	}

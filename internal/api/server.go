@@ -49,8 +49,9 @@ type Server struct {
 	draining context.Context
 	drain    context.CancelFunc
 
-	connections  atomic.Int64
-	waiting      allowance
+	connections  allowance
+	producers    allowance
+	pullers      allowance
 	memory       allowance
 	tallies      tallies
 	unauthorized atomic.Int64
@@ -61,14 +62,16 @@ type Server struct {
 // New returns a server. It starts nothing.
 func New(o Options) *Server {
 	s := &Server{
-		client:    o.Client,
-		keyring:   auth.NewKeyring(o.Tokens),
-		loopback:  o.Loopback,
-		registry:  cmp.Or(o.Registry, prometheus.NewRegistry()),
-		log:       cmp.Or(o.Logger, slog.Default()),
-		waiting:   allowance{limit: maxWaiting},
-		memory:    allowance{limit: maxBodyMemory},
-		surprises: rate.Sometimes{Interval: logInterval},
+		client:      o.Client,
+		keyring:     auth.NewKeyring(o.Tokens),
+		loopback:    o.Loopback,
+		registry:    cmp.Or(o.Registry, prometheus.NewRegistry()),
+		log:         cmp.Or(o.Logger, slog.Default()),
+		connections: allowance{limit: maxConnections},
+		producers:   allowance{limit: maxWaiting},
+		pullers:     allowance{limit: maxWaiting},
+		memory:      allowance{limit: maxBodyMemory},
+		surprises:   rate.Sometimes{Interval: logInterval},
 	}
 	if telemetry.Enabled() {
 		s.tracer = otel.Tracer("github.com/weirq/weir/internal/api")
@@ -94,7 +97,8 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, grace time.Duration)
 		WriteTimeout:      writeTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ConnState:         s.countConnection,
+		ConnContext:       s.openConnection,
+		ConnState:         s.closeConnection,
 		ErrorLog:          log.New(&connectionLog{log: s.log, limit: rate.Sometimes{Interval: logInterval}}, "", 0),
 		Protocols:         new(http.Protocols),
 	}
@@ -113,7 +117,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, grace time.Duration)
 	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	if server.Shutdown(deadline) != nil {
-		s.log.Warn("the grace time ran out, so closing the remaining connections", "connections", s.connections.Load())
+		s.log.Warn("the grace time ran out, so closing the remaining connections", "connections", s.connections.used.Load())
 	}
 	<-served
 	return server.Close()

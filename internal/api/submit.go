@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"net/http"
 
 	"github.com/weirq/weir/jobs"
@@ -35,13 +34,8 @@ func (s *Server) store(c *call) (id string, err error) {
 		defer func() { span.endJob(id, err) }()
 	}
 	if sub.wait > 0 {
-		// With no place to wait, the job still gets its one try.
-		if ctx, leave, ok := s.startWaiting(c.r.Context()); ok {
-			defer leave()
-			ctx, cancel := context.WithTimeout(ctx, sub.wait)
-			defer cancel()
-			return s.client.SubmitWait(ctx, c.queue, sub.Request)
-		}
+		result := s.storeBatch(c, []jobs.Request{sub.Request}, sub.wait)[0]
+		return result.ID, result.Err
 	}
 	return s.client.Submit(c.r.Context(), c.queue, sub.Request)
 }
