@@ -3,10 +3,14 @@ package keeper
 import (
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/weirq/weir/queue/internal/wire"
 	"github.com/weirq/weir/shaper"
 )
+
+// ClockDoubt is how far apart two keepers' clocks may be, with every limit kept across a failover.
+const ClockDoubt = 50 * time.Millisecond
 
 // replay is what a machine needs only while it reads the log. A sweep restates
 // what it is about to discard, so the first records may speak of things that
@@ -141,7 +145,7 @@ func (m *Machine) apply(r *record) error {
 		return m.applyMeter(&r.meter)
 	case recordUse:
 		if mt := m.replay.meters[r.use.ID]; mt != nil {
-			mt.apply(r.use.Use)
+			mt.apply(inherit(mt.spec, r.use.Use))
 		}
 	}
 	return nil
@@ -205,9 +209,21 @@ func (m *Machine) applyMeter(r *meterRecord) error {
 	if old := m.meters.find(r.meterName); old != nil {
 		delete(m.replay.meters, old.id)
 	}
+	for i, u := range r.Uses {
+		r.Uses[i] = inherit(&r.Spec, u)
+	}
 	m.meters.lastID = max(m.meters.lastID, r.ID)
 	m.replay.meters[r.ID] = m.installMeter(r.ID, r.meterName, m.meters.shared(r.Spec), r.Uses)
 	return nil
+}
+
+// inherit dates a use from the log a little later, so that a keeper whose clock
+// is ahead of the last one's frees nothing early. Fixed windows follow the clock by design.
+func inherit(s *shaper.Spec, u shaper.Use) shaper.Use {
+	if s.Algorithm != shaper.FixedWindow {
+		u.At = u.At.Add(ClockDoubt)
+	}
+	return u
 }
 
 // Start ends the replay, whose last frame must have been this keeper's marker.

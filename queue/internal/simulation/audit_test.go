@@ -8,12 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirq/weir/queue/internal/keeper"
 	"github.com/weirq/weir/queue/internal/wire"
 	"github.com/weirq/weir/queue/spec"
 )
-
-// clockDoubt is how far the clocks of two keepers may be apart.
-const clockDoubt = 10 * ms
 
 // audit checks the promises at every start and every acceptance. It sees only
 // what producers and receivers see, and shares no arithmetic with the keeper.
@@ -108,7 +106,7 @@ func (w *world) auditStart(queue string, p *wire.Permit, roundTrip time.Duration
 		w.t.Fatalf("at %v, job %d was also stored as %d", w.now, j.id.Seq, p.Seq)
 	case j.cancelled && j.starts == 0:
 		w.t.Fatalf("at %v, job %d started after it was cancelled", w.now, p.Seq)
-	case w.now < j.offeredAt+j.Delay-clockDoubt:
+	case w.now < j.offeredAt+j.Delay-keeper.ClockDoubt:
 		w.t.Fatalf("at %v, job %d started before its delay of %v from %v", w.now, p.Seq, j.Delay, j.offeredAt)
 	case p.Attempt > j.failures+1:
 		w.t.Fatalf("at %v, job %d is on attempt %d after %d failures", w.now, p.Seq, p.Attempt, j.failures)

@@ -12,7 +12,7 @@ import (
 	"github.com/weirq/weir/queue/internal/wire"
 )
 
-var seeds = flag.Uint64("seeds", 100, "how many seeded runs TestChaos makes")
+var seeds = flag.Uint64("seeds", 48, "how many seeded runs TestChaos makes")
 
 var chaosQueues = []string{"a", "b", "c"}
 

@@ -54,6 +54,14 @@ func (w *world) define(queue, settings string) {
 	w.watchQueue(w.command(wire.Command{Op: wire.OpDeclare, Name: queue, Document: []byte("{" + settings + "}")}).Queues[0])
 }
 
+// change patches the settings. The audit takes them up once the permits of the old ones are spent.
+func (w *world) change(queue, patch string) {
+	w.t.Helper()
+	delete(w.scopes, "queue "+queue)
+	changed := w.command(wire.Command{Op: wire.OpPatch, Name: queue, Document: []byte("{" + patch + "}")}).Queues[0]
+	w.after(100*ms, func() { w.watchQueue(changed) })
+}
+
 func (w *world) defineBudget(name, settings string) {
 	w.t.Helper()
 	w.watchBudget(name, w.command(wire.Command{Op: wire.OpDeclareBudget, Name: name, Document: []byte("{" + settings + "}")}).Budget)

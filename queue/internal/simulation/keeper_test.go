@@ -50,8 +50,8 @@ func (w *world) elect() {
 			w.t.Fatal(err)
 		}
 	}
-	// The clocks of two machines agree to a few milliseconds, and a keeper's never starts behind its log.
-	k.skew = max(w.between(-5*ms, 5*ms), k.machine.Now().Sub(genesis.Add(w.now)))
+	// The clocks of two machines differ, but a keeper's never starts behind its log.
+	k.skew = max(w.between(-keeper.ClockDoubt/2, keeper.ClockDoubt/2), k.machine.Now().Sub(genesis.Add(w.now)))
 	k.machine.Start(k.clock())
 	w.keeper = k
 	k.step()
