@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirq/weir/jobs"
 	"github.com/weirq/weir/queue/internal/broker"
 	"github.com/weirq/weir/queue/internal/fleet"
 	"github.com/weirq/weir/queue/spec"
@@ -29,6 +30,8 @@ var (
 	ErrFull = spec.ErrFull
 	// ErrLimited matches a refusal by a limit at the door.
 	ErrLimited = spec.ErrLimited
+	// ErrInvalid matches a job, a name or settings that can never be accepted as they are.
+	ErrInvalid = jobs.ErrInvalid
 	// ErrNotFound matches an unknown queue, budget or job.
 	ErrNotFound = spec.ErrNotFound
 	// ErrConflict matches a call that came too late, or that would destroy jobs.

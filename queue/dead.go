@@ -38,9 +38,21 @@ func (c *Client) Replay(ctx context.Context, queue string, ids []string) (spec.R
 	return spec.Replayed{Replayed: replayed, Remaining: left}, err
 }
 
+// ReplayAll is [Client.Replay] for every dead job.
+func (c *Client) ReplayAll(ctx context.Context, queue string) (spec.Replayed, error) {
+	replayed, left, err := c.inSteps(ctx, &wire.Command{Op: wire.OpReplay, Name: queue})
+	return spec.Replayed{Replayed: replayed, Remaining: left}, err
+}
+
 // DeleteDead destroys dead jobs. Nil ids means all of them.
 func (c *Client) DeleteDead(ctx context.Context, queue string, ids []string) (deleted int64, err error) {
 	deleted, _, err = c.clearDead(ctx, wire.OpDeleteDead, queue, ids)
+	return deleted, err
+}
+
+// DeleteAllDead destroys every dead job.
+func (c *Client) DeleteAllDead(ctx context.Context, queue string) (deleted int64, err error) {
+	deleted, _, err = c.inSteps(ctx, &wire.Command{Op: wire.OpDeleteDead, Name: queue})
 	return deleted, err
 }
 

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -16,10 +15,7 @@ import (
 // runnerIdle is how long a runner is kept for the sake of its grown stack.
 const runnerIdle = 5 * time.Second
 
-var (
-	errGoexit = errors.New("the handler ended its goroutine")
-	panicLog  = rate.Sometimes{First: 3, Interval: 10 * time.Second}
-)
+var panicLog = rate.Sometimes{First: 3, Interval: 10 * time.Second}
 
 // callRunner gets one more runner going. Each calls the next before it starts a
 // job, so slow jobs fan out at once, and quick ones need no hand-off at all.
@@ -81,22 +77,22 @@ func (s *shift) runTask(ctx context.Context, t *worker.Task) {
 		s.finish(began, wire.Outcome{Run: t.Run, Result: wire.Unused})
 		return
 	}
-	err := errGoexit
+	outcome := wire.Outcome{Run: t.Run, Result: wire.Failed, Error: "the handler ended its goroutine"}
 	defer func() {
 		if value := recover(); value != nil {
-			err = fmt.Errorf("the handler panicked: %v", value)
+			outcome = outcomeOf(t.Run, fmt.Errorf("the handler panicked: %v", value))
 			// The value may quote the payload, so only the job's own error holds it.
 			panicLog.Do(func() {
 				s.client.logger.Error("a handler panicked", "queue", s.queue, "job", job.ID, "stack", string(debug.Stack()))
 			})
 		}
-		outcome := outcomeOf(t.Run, err)
-		if err != nil && ctx.Err() != nil {
+		if outcome.Result != wire.Done && ctx.Err() != nil {
 			outcome = wire.Outcome{Run: t.Run, Result: wire.Interrupted}
 		}
 		s.finish(began, outcome)
 	}()
-	err = s.handler(ctx, job)
+	// The error's own methods can panic too, as those of a nil pointer do.
+	outcome = outcomeOf(t.Run, s.handler(ctx, job))
 }
 
 func (s *shift) finish(began time.Duration, o wire.Outcome) {

@@ -98,6 +98,12 @@ func (c *Client) SubmitBatchWait(ctx context.Context, queue string, requests []j
 			sleep(ctx, pause+rand.N(pause/4))
 		}
 	}
+	for i := range s.results {
+		if errors.Is(s.results[i].Err, context.Canceled) {
+			// A deadline that cut off the last try must not read as a cancellation.
+			s.results[i].Err = ctx.Err()
+		}
+	}
 	sleep(ctx, time.Until(s.delayedUntil))
 	return s.results
 }
