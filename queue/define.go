@@ -68,14 +68,13 @@ func (c *Client) define(ctx context.Context, command *wire.Command) (q spec.Queu
 }
 
 // move defines a queue in its new group, after the old one has let it go.
-func (c *Client) move(ctx context.Context, command *wire.Command, s Settings) (*wire.Reply, error) {
-	g, err := c.place(ctx, queueEntry(command.Name), cmp.Or(s.Group, spec.DefaultGroup))
-	if err == nil && command.Op == wire.OpPatch {
-		command.Op = wire.OpPut
-		command.Document, err = documentOf(s)
-	}
+func (c *Client) move(ctx context.Context, command *wire.Command, to wire.Move) (*wire.Reply, error) {
+	g, err := c.place(ctx, queueEntry(command.Name), to.Group)
 	if err != nil {
 		return nil, err
+	}
+	if to.Definition != nil {
+		command = &wire.Command{Op: wire.OpAdopt, Name: command.Name, Document: to.Definition}
 	}
 	return g.command(ctx, command)
 }

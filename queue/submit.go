@@ -81,6 +81,7 @@ func (c *Client) SubmitBatchWait(ctx context.Context, queue string, requests []j
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastTry, cancel) })()
 
 	s := c.newSubmission(queue, requests)
+	s.inOrder = true
 	for most, pause := len(s.left), time.Duration(0); len(s.left) > 0; {
 		before, waiting := len(s.left), ctx.Err() == nil
 		retryAfter := s.offerNext(trying, most, waiting)
@@ -117,6 +118,8 @@ type submission struct {
 	// left are the positions of the jobs that have no final result yet.
 	left         []int
 	delayedUntil time.Time
+	// inOrder lets no job overtake one for which the queue had no room.
+	inOrder bool
 }
 
 func (c *Client) newSubmission(queue string, requests []jobs.Request) *submission {
@@ -141,13 +144,11 @@ func (s *submission) offerNext(ctx context.Context, most int, willWait bool) (re
 		return answers, err
 	})
 	if err != nil {
-		for _, i := range s.left {
-			s.results[i].Err = err
-		}
-		s.left = nil
+		s.refuseRest(err)
 		return 0
 	}
 	var again []int
+	var full *spec.Error
 	for n, a := range answers {
 		switch i := s.left[n]; {
 		case a.err == nil:
@@ -160,12 +161,24 @@ func (s *submission) offerNext(ctx context.Context, most int, willWait bool) (re
 				retryAfter = max(a.err.RetryAfter, 1)
 			}
 		default:
-			s.results[i].Err = a.err
+			if s.results[i].Err = a.err; a.err.FillsQueue() {
+				full = a.err
+			}
 		}
 	}
 	s.left = s.left[len(answers)-len(again):]
 	copy(s.left, again)
+	if s.inOrder && full != nil {
+		s.refuseRest(full)
+	}
 	return retryAfter
+}
+
+func (s *submission) refuseRest(err error) {
+	for _, i := range s.left {
+		s.results[i].Err = err
+	}
+	s.left = nil
 }
 
 func (s *submission) nextOffers(most int, willWait bool) (offers []wire.Offer, size int) {
@@ -178,7 +191,7 @@ func (s *submission) nextOffers(most int, willWait bool) (offers []wire.Offer, s
 	offers, bodies := make([]wire.Offer, count), wire.Coder{Buf: make([]byte, 0, bodySize)}
 	for n := range offers {
 		offers[n] = offerOf(s.queue, &s.requests[s.left[n]], &bodies)
-		offers[n].SameCall, offers[n].WillWait = n > 0, willWait
+		offers[n].SameCall, offers[n].WillWait, offers[n].InOrder = n > 0, willWait, s.inOrder
 	}
 	return offers, size
 }

@@ -40,7 +40,7 @@ func (m *Machine) carryOut(c *wire.Command) (*wire.Reply, *spec.Error) {
 	switch c.Op {
 	case wire.OpList:
 		return m.listQueues(c.Name), nil
-	case wire.OpDeclare, wire.OpPut, wire.OpPatch:
+	case wire.OpDeclare, wire.OpPut, wire.OpPatch, wire.OpAdopt:
 		return m.defineQueue(c)
 	case wire.OpDeclareBudget, wire.OpPatchBudget, wire.OpGetBudget:
 		return m.defineBudget(c)

@@ -26,6 +26,10 @@ func (d definition) revise(c *wire.Command) (definition, error) {
 	switch c.Op {
 	case wire.OpPut:
 		d.Settings = c.Document
+	case wire.OpAdopt:
+		var moved definition
+		err = json.Unmarshal(c.Document, &moved)
+		d.Settings, d.Declared, d.Paused = moved.Settings, moved.Declared, moved.Paused
 	case wire.OpPatch, wire.OpPatchBudget:
 		d.Settings, err = jsonpatch.MergePatch(d.Settings, c.Document)
 	default:
@@ -99,7 +103,7 @@ func (m *Machine) defineQueue(c *wire.Command) (*wire.Reply, *spec.Error) {
 		return nil, err
 	}
 	if cmp.Or(settings.Group, spec.DefaultGroup) != m.Group {
-		return m.moveAway(q, settings, c.Op)
+		return m.moveAway(q, d, settings, c.Op)
 	}
 	if err := m.checkLinks(q, settings, c.Op); err != nil {
 		return nil, err
@@ -145,26 +149,26 @@ func (m *Machine) applyChange(q *queue) {
 }
 
 // moveAway gives up an empty queue, for the caller to create in its new group.
-func (m *Machine) moveAway(q *queue, settings spec.Settings, op wire.Op) (*wire.Reply, *spec.Error) {
+func (m *Machine) moveAway(q *queue, d definition, settings spec.Settings, op wire.Op) (*wire.Reply, *spec.Error) {
 	if q.census != (census{}) {
 		return nil, spec.Errorf(spec.NotEmpty, "queue %q holds jobs in group %q, and can change group only when it has none: let it drain, and replay or delete its dead jobs", q.Name, m.Group)
 	}
-	exists := m.queues[q.Name] == q
-	if exists {
-		// A config file moves a budget or a pipeline as a whole.
-		if op != wire.OpDeclare && (settings.Budget != "" || settings.Feeds != "" || len(q.feeders) > 0) {
-			return nil, spec.Errorf(spec.Invalid, "group: queue %q is part of a budget or a pipeline, which stays in one group: change them all in the config file", q.Name)
-		}
-		if err := m.deleteQueue(q, false); err != nil {
-			return nil, err
-		}
+	reply := &wire.Reply{Moved: &wire.Move{Group: cmp.Or(settings.Group, spec.DefaultGroup)}, Created: m.queues[q.Name] != q}
+	if reply.Created {
+		return reply, nil
 	}
-	return &wire.Reply{Moved: &settings, Created: !exists}, nil
+	// A config file moves a budget or a pipeline as a whole.
+	if op != wire.OpDeclare && (settings.Budget != "" || settings.Feeds != "" || len(q.feeders) > 0) {
+		return nil, spec.Errorf(spec.Invalid, "group: queue %q is part of a budget or a pipeline, which stays in one group: change them all in the config file", q.Name)
+	}
+	// Every part of a definition has been parsed as JSON before.
+	reply.Moved.Definition, _ = json.Marshal(d)
+	return reply, m.deleteQueue(q, false)
 }
 
 func (m *Machine) checkLinks(q *queue, s spec.Settings, op wire.Op) *spec.Error {
 	// A program may declare the stages of a pipeline in any order.
-	if op != wire.OpDeclare && s.Feeds != "" && s.Feeds != q.settings.Feeds && m.queues[s.Feeds] == nil {
+	if op != wire.OpDeclare && op != wire.OpAdopt && s.Feeds != "" && s.Feeds != q.settings.Feeds && m.queues[s.Feeds] == nil {
 		return spec.Errorf(spec.Invalid, "feeds: group %q has no queue %q: create it first, and keep a pipeline in one group", m.Group, s.Feeds)
 	}
 	if s.Budget != "" && m.budgets[s.Budget] == nil {

@@ -50,7 +50,7 @@ func (m *Machine) submit(s *wire.Submit) wire.Message {
 			continue
 		}
 		answers.Refuse(err)
-		if o.WillWait && (err.Reason == spec.Capacity || err.Reason == spec.MaxBytes) {
+		if o.InOrder && err.FillsQueue() {
 			noRoom = err
 		}
 	}

@@ -14,6 +14,7 @@ const (
 	OpDeclare       Op = "declare"
 	OpPut           Op = "put"
 	OpPatch         Op = "patch"
+	OpAdopt         Op = "adopt"
 	OpDelete        Op = "delete"
 	OpGet           Op = "get"
 	OpList          Op = "list"
@@ -61,14 +62,13 @@ type Command struct {
 
 // Reply holds whichever fields answer the command.
 type Reply struct {
-	Queues  []spec.Queue `json:"queues,omitempty"`
-	Created bool         `json:"created,omitempty"`
-	Budget  spec.Budget  `json:"budget,omitzero"`
-	// Moved holds the settings of an empty queue that has left for another group.
-	Moved   *spec.Settings `json:"moved,omitempty"`
-	History []spec.Second  `json:"history,omitempty"`
-	Keys    spec.Keys      `json:"keys,omitzero"`
-	Jobs    []spec.Status  `json:"jobs,omitempty"`
+	Queues  []spec.Queue  `json:"queues,omitempty"`
+	Created bool          `json:"created,omitempty"`
+	Budget  spec.Budget   `json:"budget,omitzero"`
+	Moved   *Move         `json:"moved,omitempty"`
+	History []spec.Second `json:"history,omitempty"`
+	Keys    spec.Keys     `json:"keys,omitzero"`
+	Jobs    []spec.Status `json:"jobs,omitempty"`
 	// Bodies go with Jobs on a page of dead jobs.
 	Bodies []Stored `json:"-"`
 	// Count is how many jobs the command changed, and Left how many it could not.
@@ -78,6 +78,13 @@ type Reply struct {
 	More   bool   `json:"more,omitempty"`
 	After  uint64 `json:"after,omitempty"`
 	Before uint64 `json:"before,omitempty"`
+}
+
+// Move says that a queue belongs in another group.
+type Move struct {
+	Group string `json:"group"`
+	// Definition is the document for [OpAdopt], if the queue existed and has been given up.
+	Definition json.RawMessage `json:"definition,omitempty"`
 }
 
 func (*Command) kind() Kind      { return kindCommand }

@@ -26,6 +26,8 @@ type Offer struct {
 	SameCall bool
 	// WillWait means that a refusal for lack of room is not final, and so is not counted.
 	WillWait bool
+	// InOrder means that once the queue has no room for one line of a call, it takes none of the rest.
+	InOrder bool
 	// Weight is what counts against max_bytes.
 	Weight uint32
 	// Body is an encoded [Body]. The keeper never looks inside.
@@ -74,6 +76,7 @@ func (m *Submit) code(c *Coder) {
 		o.Idempotency.Code(c)
 		Bool(c, &o.SameCall)
 		Bool(c, &o.WillWait)
+		Bool(c, &o.InOrder)
 		Uint(c, &o.Weight)
 		Bytes(c, &o.Body)
 	})
