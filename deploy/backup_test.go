@@ -58,12 +58,16 @@ func (s *site) checkRestored() {
 
 func (s *site) useBroker(url string) { s.Env = append(s.Env, "NATS_URL="+url, "WEIR_NATS="+url) }
 
-// serveOpen starts an embedded broker that the nats tool can reach.
-func (s *site) serveOpen() *proctest.Process {
-	proctest.Need(s.t, "nats")
+// openDirectory serves the data directory of a stopped Weir, as a plain NATS server.
+func (s *site) openDirectory() *proctest.Process {
+	_, err := proctest.Build(proctest.NATS)
+	clitest.Must(s.t, err)
 	address := s.Lab.Addr()
+	_, port, _ := strings.Cut(address, ":")
 	s.useBroker("nats://" + address)
-	return s.Serve("weir serve --nats-listen " + address)
+	server := s.Start(s.Line("nats-server") + " --port " + port)
+	clitest.Must(s.t, server.WaitLog(s.t.Context(), "Server is ready"))
+	return server
 }
 
 // startCluster returns the nodes of a new, empty cluster.
@@ -99,19 +103,26 @@ func TestBackupOfTheDataDirectory(t *testing.T) {
 // The cluster is itself then lost, and restored from a backup taken while it ran.
 func TestMoveToAClusterAndRestoreIt(t *testing.T) {
 	s := newSite(t)
-	weir := s.serveOpen()
+	proctest.Need(t, "nats")
+	proctest.Need(t, "jq")
+	weir := s.Serve("weir serve")
 	s.fill()
-	s.Run(s.Line("nats backup account"))
 	clitest.Must(t, weir.Stop(t.Context()))
+	server := s.openDirectory()
+	s.Run(s.Line("nats backup account"))
+	proctest.Kill(server)
 
 	nodes := s.startCluster()
-	s.Run(s.Line("for stream in"))
+	s.Run(s.Line("for stream in backup/*/; do nats backup restore"))
 	programs := s.startPrograms()
 	if info := s.Run("nats stream info WEIR_default --json"); !strings.Contains(info, `"num_replicas": 3`) {
 		t.Errorf("the moved stream is not replicated:\n%s", info)
 	}
 	clitest.Must(t, os.RemoveAll(filepath.Join(s.Lab.Dir, "backup")))
 	s.Run(s.Line("nats backup account"))
+	if got := s.Run(s.Line("for stream in backup/*/; do nats backup info")); got != "true" {
+		t.Errorf("the check of the backup says %q", got)
+	}
 	proctest.Kill(append(programs, nodes...)...)
 
 	s.startCluster()

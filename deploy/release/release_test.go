@@ -22,6 +22,13 @@ import (
 
 const checkout = "../.."
 
+// slow skips a test that compiles every dependency again, with a release's flags.
+func slow(t *testing.T) {
+	if os.Getenv("WEIR_TEST_ALL") != "1" {
+		t.Skip("a release build takes minutes: set WEIR_TEST_ALL=1")
+	}
+}
+
 // command runs a program in dir, which must succeed, and returns its output.
 func command(t *testing.T, dir string, env []string, args ...string) string {
 	t.Helper()
@@ -54,6 +61,7 @@ func checkMainJob(t *testing.T, weir, version string) {
 }
 
 func TestArchiveRunsTheMainJob(t *testing.T) {
+	slow(t)
 	tar := proctest.Need(t, "tar")
 	r := release{Version: "v1.2.3", Out: t.TempDir(), Platforms: []string{runtime.GOOS + "/" + runtime.GOARCH}}
 	var out strings.Builder
@@ -132,6 +140,7 @@ func publish(t *testing.T, tag string) (env []string) {
 }
 
 func TestTheModuleFromGit(t *testing.T) {
+	slow(t)
 	const tag = "v1.2.3"
 	env, dir := publish(t, tag), t.TempDir()
 

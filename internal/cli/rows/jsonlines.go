@@ -15,18 +15,21 @@ import (
 // The key and id columns name top-level fields.
 func JSONLines(r io.Reader, o Options) Rows {
 	return func(yield func(Row, error) bool) {
-		in := o.text(r)
+		in, first := withLineFeeds(o.text(r)), true
 		for line := 1; ; line++ {
 			text, tooLong, err := readLine(in)
 			if err != nil && !errors.Is(err, io.EOF) {
 				yield(Row{}, err)
 				return
 			}
-			if line == 1 && bytes.IndexByte(text, 0) >= 0 {
-				yield(Row{}, notText(line))
-				return
-			}
 			row := Row{Line: line, Payload: bytes.Clone(bytes.Trim(text, " \t\r\n"))}
+			if first && len(row.Payload) > 0 {
+				first = false
+				if err := checkFirst(row); err != nil {
+					yield(Row{}, err)
+					return
+				}
+			}
 			switch {
 			case tooLong:
 				row.Problem = errors.New("the line is over 1 MiB: store the data elsewhere and submit a reference")
@@ -38,6 +41,17 @@ func JSONLines(r io.Reader, o Options) Rows {
 			}
 		}
 	}
+}
+
+// checkFirst refuses a file of another kind, some of whose lines could pass for jobs.
+func checkFirst(row Row) error {
+	if bytes.IndexByte(row.Payload, 0) >= 0 {
+		return notText(row.Line)
+	}
+	if err := json.NewDecoder(bytes.NewReader(row.Payload)).Decode(new(json.RawMessage)); errors.Is(err, io.ErrUnexpectedEOF) {
+		return faultAt(row.Line, "the JSON value does not end on this line: write one on each line, as `jq -c '.[]'` does for an array")
+	}
+	return nil
 }
 
 // readLine returns the next line, or skips it if it overflows the buffer.

@@ -13,11 +13,20 @@ func TestJSONLinesKeepsBytes(t *testing.T) {
 	want := []string{`0`, `null`, `9223372036854775809`, `{ "a" : "<é>" }`}
 	for name, file := range map[string]string{
 		"clean":          strings.Join(want, "\n"),
+		"from a Mac":     strings.Join(want, "\r"),
 		"from Notepad":   "\ufeff" + strings.Join(want, "\r\n\r\n") + "\r\n",
 		"via PowerShell": encode(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), strings.Join(want, "\r\n")),
 	} {
 		if diff := cmp.Diff(want, collect(JSONLines(strings.NewReader(file), Options{}))); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
+		}
+	}
+}
+
+func TestJSONLinesRefusesADocumentWhole(t *testing.T) {
+	for _, file := range []string{"[\n\"a\",\n\"b\"\n]\n", "\n[{\"a\": 1},\n{\"a\": 2}\n]", "{\n  \"a\": [\n1\n]}"} {
+		if got := collect(JSONLines(strings.NewReader(file), Options{})); len(got) != 1 || !strings.Contains(got[0], "does not end on this line") {
+			t.Errorf("%q gives %q", file, got)
 		}
 	}
 }

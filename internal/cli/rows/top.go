@@ -32,7 +32,7 @@ func readTop(in *bufio.Reader, headerLine int) (top []string, rest io.Reader, er
 	return top, in, nil
 }
 
-// withLineFeeds mends Excel's "CSV (Macintosh)", whose lines end in a carriage return alone.
+// withLineFeeds mends lines that end in a carriage return alone, as in Excel's "CSV (Macintosh)".
 func withLineFeeds(in *bufio.Reader) *bufio.Reader {
 	_, _ = in.Peek(1) // an error comes again on the next read
 	start, _ := in.Peek(in.Buffered())
