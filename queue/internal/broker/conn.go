@@ -43,8 +43,9 @@ type Conn struct {
 	replicas int
 	embedded *embedded
 	// onBreak is called whenever messages may have been lost.
-	onBreak atomic.Pointer[func()]
-	closed  chan struct{}
+	onBreak  atomic.Pointer[func()]
+	complain func(error)
+	closed   chan struct{}
 }
 
 // Dial connects to an external broker, and checks that it is fit to hold jobs.
@@ -122,6 +123,9 @@ func withoutCredentials(urls string) (string, error) {
 func connect(urls string, o Options, options []nats.Option) (*Conn, error) {
 	c := &Conn{replicas: o.Replicas, closed: make(chan struct{})}
 	errorLog := rate.Sometimes{Interval: 10 * time.Second}
+	c.complain = func(err error) {
+		errorLog.Do(func() { o.Logger.Warn("a message to or from the broker was lost", "error", err) })
+	}
 	broke := func() {
 		if f := c.onBreak.Load(); f != nil {
 			(*f)()
@@ -151,9 +155,7 @@ func connect(urls string, o Options, options []nats.Option) (*Conn, error) {
 			o.Logger.Info("reconnected to the broker", "address", nc.ConnectedAddr())
 			broke()
 		}),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			errorLog.Do(func() { o.Logger.Warn("the broker reported an error", "error", err) })
-		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { c.complain(err) }),
 		nats.ClosedHandler(func(*nats.Conn) { close(c.closed) }),
 	)...)
 	if err != nil {

@@ -21,14 +21,20 @@ func (a Address) Send(message []byte) { a.conn.Publish(a.subject, "", message) }
 
 // Publish sends a message, which may be lost. Replies go to the subject replyTo, if there is one.
 func (c *Conn) Publish(subject, replyTo string, message []byte) {
-	// Whoever needs the message asks again.
-	_ = c.nats.PublishRequest(subject, replyTo, message)
+	// Whoever needs the message asks again, which cures only a broken connection.
+	if err := c.nats.PublishMsg(&nats.Msg{Subject: subject, Reply: replyTo, Data: message}); err != nil && !isDisconnected(err) {
+		c.complain(err)
+	}
+}
+
+func isDisconnected(err error) bool {
+	return errors.Is(err, nats.ErrReconnectBufExceeded) || errors.Is(err, nats.ErrConnectionClosed)
 }
 
 // Request sends a message and returns the first reply.
 func (c *Conn) Request(ctx context.Context, subject string, message []byte) ([]byte, error) {
 	reply, err := c.nats.RequestWithContext(ctx, subject, message)
-	if errors.Is(err, nats.ErrReconnectBufExceeded) || errors.Is(err, nats.ErrConnectionClosed) {
+	if isDisconnected(err) {
 		return nil, ErrNotSent
 	}
 	if err != nil {

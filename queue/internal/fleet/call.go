@@ -109,7 +109,7 @@ func (g *Group) pause(ctx context.Context, v *view, began time.Time, patience ti
 	g.mu.Lock()
 	waited := max(time.Since(began), time.Since(g.healthy)-beaconEvery)
 	g.mu.Unlock()
-	if waited >= patience {
+	if waited >= patience && g.fleet.ctx.Err() == nil {
 		return cmp.Or(g.problem(), unavailable("no process is coordinating group "+g.Name+" yet: try again, and check that most of the broker's nodes are up"))
 	}
 	select {
