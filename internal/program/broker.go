@@ -45,11 +45,6 @@ func (a brokerAccess) external(urls string, f externalFlags) (opener, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.NATSCreds != "" {
-		if _, err := os.ReadFile(f.NATSCreds); err != nil {
-			return nil, fmt.Errorf("--nats-creds must name a readable file: %w", err)
-		}
-	}
 	security, err := a.tls()
 	if err != nil {
 		return nil, err
@@ -100,15 +95,6 @@ func (a brokerAccess) embedded(dir, listen string, insecure bool, f externalFlag
 		security.ClientCAs, security.ClientAuth = security.RootCAs, tls.RequireAndVerifyClientCert
 	}
 	insecure = insecure || a.NATSCA != "" // client certificates are credentials too
-	if listen != "" {
-		address, err := resolve("--nats-listen", listen)
-		if err != nil {
-			return nil, err
-		}
-		if !address.IP.IsLoopback() && a.NATSToken == "" && !insecure {
-			return nil, fmt.Errorf("--nats-listen %s is open to the network with no credentials: set --nats-token, listen on 127.0.0.1, or pass --insecure", listen)
-		}
-	}
 	return func(ctx context.Context, o queue.Options) (*queue.Client, error) {
 		o.Listen, o.ListenToken, o.Insecure, o.TLS = listen, a.NATSToken, insecure, security
 		client, err := queue.Embed(ctx, dir, o)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/weirq/weir/internal/cli/screen"
 	"github.com/weirq/weir/internal/demo"
 	"github.com/weirq/weir/queue"
+	"github.com/weirq/weir/queue/spec"
 )
 
 type demoCommand struct {
@@ -37,8 +37,8 @@ func (c *demoCommand) Run(ctx context.Context, streams *cli.IO) error {
 	}
 	defer show.Close()
 
-	quiet := processFlags{LogLevel: slog.LevelError}
-	n := node{kind: "serve", role: queue.Ingress, file: show.Config(), grace: time.Second, log: quiet.logger(streams.Err)}
+	n := processFlags{Grace: spec.Duration(time.Second), LogLevel: "error"}.node("serve", queue.Ingress, streams.Err)
+	n.file = show.Config()
 	if n.deliveries, err = deliveriesOf(n.file); err != nil {
 		return err
 	}

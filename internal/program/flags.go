@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirq/weir/internal/config"
+	"github.com/weirq/weir/queue"
 	"github.com/weirq/weir/queue/spec"
 	"github.com/weirq/weir/shaper"
 )
@@ -74,9 +75,9 @@ func (f queueFlags) load(to string, needs config.Needs) (file *config.File, err 
 }
 
 type processFlags struct {
-	Grace     time.Duration `env:"WEIR_GRACE" default:"25s" help:"How long running work may take to finish after SIGTERM."`
+	Grace     spec.Duration `env:"WEIR_GRACE" default:"25s" help:"How long running work may take to finish after SIGTERM."`
 	LogFormat string        `env:"WEIR_LOG_FORMAT" enum:"text,json" default:"text" help:"Format of the log on standard error: text or json."`
-	LogLevel  slog.Level    `env:"WEIR_LOG_LEVEL" default:"info" help:"Least level to log: debug, info, warn or error."`
+	LogLevel  string        `env:"WEIR_LOG_LEVEL" enum:"debug,info,warn,error" default:"info" help:"Least level to log: debug, info, warn or error."`
 }
 
 func (f processFlags) Validate() error {
@@ -86,8 +87,15 @@ func (f processFlags) Validate() error {
 	return nil
 }
 
+// node returns a node that still lacks its file and its broker.
+func (f processFlags) node(kind string, role queue.Role, logs io.Writer) *node {
+	return &node{kind: kind, role: role, grace: time.Duration(f.Grace), log: f.logger(logs)}
+}
+
 func (f processFlags) logger(to io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{Level: f.LogLevel}
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(f.LogLevel)) // the flag takes only valid names
+	options := &slog.HandlerOptions{Level: level}
 	if f.LogFormat == "json" {
 		return slog.New(slog.NewJSONHandler(to, options))
 	}

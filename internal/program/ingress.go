@@ -40,7 +40,7 @@ type ingressCommand struct {
 }
 
 func (c *ingressCommand) Run(ctx context.Context, streams *cli.IO) (err error) {
-	n := node{kind: "ingress", role: queue.Ingress, grace: c.Process.Grace, log: c.Process.logger(streams.Err)}
+	n := c.Process.node("ingress", queue.Ingress, streams.Err)
 	if n.file, err = c.Queues.load("", config.Needs{Tokens: true}); err != nil {
 		return err
 	}

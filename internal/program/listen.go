@@ -25,9 +25,9 @@ type listener struct {
 
 // listen opens the HTTP port, unless that would let the network in unchecked.
 func (f listenFlags) listen(address string, hasTokens bool) (*listener, error) {
-	resolved, err := resolve("--listen", address)
-	if err != nil {
-		return nil, err
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil || address == "" {
+		return nil, fmt.Errorf("--listen %.100q is not an address of this machine: write host:port, such as 127.0.0.1:8080", address)
 	}
 	l := &listener{loopback: resolved.IP.IsLoopback()}
 	if !l.loopback && !hasTokens && !f.Insecure {
@@ -47,14 +47,6 @@ func (f listenFlags) listen(address string, hasTokens bool) (*listener, error) {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	return l, nil
-}
-
-func resolve(flag, address string) (*net.TCPAddr, error) {
-	resolved, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil || address == "" {
-		return nil, fmt.Errorf("%s %.100q is not an address of this machine: write host:port, such as 127.0.0.1:8080", flag, address)
-	}
-	return resolved, nil
 }
 
 // loadKeyPair reads the files of the flags prefix-cert and prefix-key. It returns nil if neither is given.

@@ -17,12 +17,12 @@ const (
 	smallestHeap = 4 << 20
 
 	// A process is quiet if it allocates less than quietBytes between two looks.
-	lookEvery  = 2 * time.Second
-	quietBytes = 2 << 20
+	lookEvery  = time.Second
+	quietBytes = 1 << 20
 	// worthReturning is how much must have been allocated before a collection is forced.
 	worthReturning = 16 << 20
 	// cacheLooks outlasts the embedded broker's caches, which are dropped some 10 s after their last use.
-	cacheLooks = 7
+	cacheLooks = 14
 )
 
 // tendMemory spends memory on speed while the process is busy, and returns it

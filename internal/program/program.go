@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -21,6 +22,10 @@ import (
 // Program runs until its work is done or ctx ends, and returns its exit code.
 type Program func(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int
 
+// echoTime is how long a repeat of a signal counts as the same one. Wrappers
+// such as timeout(1) signal both their child and its process group.
+const echoTime = 50 * time.Millisecond
+
 // Main runs p as this process. The first signal asks it to stop; a second exits at once.
 func Main(p Program) {
 	dropEmptyVariables()
@@ -29,6 +34,10 @@ func Main(p Program) {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
 		<-signals
+		time.Sleep(echoTime)
+		for len(signals) > 0 {
+			<-signals
+		}
 		stop()
 		second, _ := (<-signals).(syscall.Signal)
 		os.Exit(128 + int(second))

@@ -19,8 +19,11 @@ type serveCommand struct {
 	Data       string       `group:"Broker" env:"WEIR_DATA" default:"./weir-data" help:"Directory that keeps the jobs."`
 	NATSListen string       `group:"Broker" name:"nats-listen" env:"WEIR_NATS_LISTEN" placeholder:"HOST:PORT" help:"Where the broker listens for more workers. Off unless given."`
 	Access     brokerAccess `group:"Broker" embed:""`
-	// External is taken so that a flag which cannot apply here gets its reason.
-	External externalFlags `embed:"" hidden:""`
+
+	// These cannot apply here. They are taken so that each gets its reason.
+	NATS      string `hidden:"" name:"nats"`
+	NATSCreds string `hidden:"" name:"nats-creds"`
+	Replicas  int    `hidden:"" env:"WEIR_REPLICAS"`
 
 	Process processFlags `group:"Process" embed:""`
 }
@@ -32,7 +35,11 @@ func (*serveCommand) Help() string {
 }
 
 func (c *serveCommand) Run(ctx context.Context, streams *cli.IO) (err error) {
-	n := node{kind: "serve", role: queue.Ingress, slots: c.Target.Slots, grace: c.Process.Grace, log: c.Process.logger(streams.Err)}
+	if c.NATS != "" {
+		return errors.New("serve embeds its own broker: to join the one at --nats, run `ingress` and `worker` instead")
+	}
+	n := c.Process.node("serve", queue.Ingress, streams.Err)
+	n.slots = c.Target.Slots
 	if n.file, err = c.Queues.load(c.Target.To, config.Needs{Targets: true, Tokens: true}); err != nil {
 		return err
 	}
@@ -42,11 +49,14 @@ func (c *serveCommand) Run(ctx context.Context, streams *cli.IO) (err error) {
 	if n.deliveries, err = deliveriesOf(n.file); err != nil {
 		return err
 	}
-	if n.open, err = c.Access.embedded(c.Data, c.NATSListen, c.HTTP.Insecure, c.External); err != nil {
+	if n.open, err = c.Access.embedded(c.Data, c.NATSListen, c.HTTP.Insecure, externalFlags{NATSCreds: c.NATSCreds, Replicas: c.Replicas}); err != nil {
 		return err
 	}
 	if n.listener, err = c.HTTP.listen(c.Listen, len(n.file.Tokens) > 0); err != nil {
 		return err
+	}
+	if len(n.deliveries) == 0 {
+		n.log.Info("no queue has a target, so jobs wait for a worker or a pull; to deliver them from here, add --to or a target")
 	}
 	return n.run(ctx)
 }

@@ -39,7 +39,8 @@ type workerCommand struct {
 }
 
 func (c *workerCommand) Run(ctx context.Context, streams *cli.IO) (err error) {
-	n := node{kind: "worker", role: queue.Worker, slots: c.Target.Slots, grace: c.Process.Grace, log: c.Process.logger(streams.Err)}
+	n := c.Process.node("worker", queue.Worker, streams.Err)
+	n.slots = c.Target.Slots
 	if n.file, err = c.Queues.load(c.Target.To, config.Needs{Targets: true, Tokens: c.Listen != ""}); err != nil {
 		return err
 	}

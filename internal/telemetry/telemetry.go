@@ -3,13 +3,17 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"os"
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
@@ -26,8 +30,23 @@ const flushTime = 3 * time.Second
 
 // Enabled reports whether the environment asks for spans.
 func Enabled() bool {
-	endpoint := os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT") + os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-	return endpoint != "" && !strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true")
+	return setting("ENDPOINT") != "" && !strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") && os.Getenv("OTEL_TRACES_EXPORTER") != "none"
+}
+
+// setting returns one of the exporter's variables, whose form for traces comes first.
+func setting(name string) string {
+	return strings.TrimSpace(cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name)))
+}
+
+// checkSettings refuses what the exporter would pass over, sending its spans where nobody reads them.
+func checkSettings() error {
+	switch u, err := url.Parse(setting("ENDPOINT")); {
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+		return errors.New("OTEL_EXPORTER_OTLP_ENDPOINT, or its TRACES form, is not an http or https address: write one such as http://127.0.0.1:4318")
+	case setting("PROTOCOL") == "grpc":
+		return errors.New("spans are not exported over gRPC: set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf, and use the collector's HTTP port, usually 4318")
+	}
+	return nil
 }
 
 // Start sets the global tracer provider if spans are [Enabled]. Stop sends those that remain.
@@ -35,6 +54,10 @@ func Start(ctx context.Context, service string, log *slog.Logger) (stop func(), 
 	if !Enabled() {
 		return func() {}, nil
 	}
+	if err := checkSettings(); err != nil {
+		return nil, err
+	}
+	otel.SetLogger(logr.FromSlogHandler(log.Handler()))
 	exporter, err := otlptracehttp.New(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot export spans; check the OTEL_EXPORTER_OTLP_ variables: %w", err)
