@@ -16,8 +16,8 @@ const connection = new Redis(`redis://${flags.redis}`, { maxRetriesPerRequest: n
 // Keeping no finished job and next to no events is BullMQ's fastest setting.
 const queueOptions = { connection, defaultJobOptions: { removeOnComplete: true }, streams: { events: { maxLen: 100 } } };
 
-/** Microseconds on a clock that all processes share. */
-const micros = () => Number(process.hrtime.bigint() / 1000n);
+/** Microseconds since 1970, as the Go side counts them. */
+const micros = () => Math.round((performance.timeOrigin + performance.now()) * 1000);
 
 /** @param {number} n @returns {string} 256 bytes as JSON */
 const payload = (n) => n.toString(16).padStart(14, "0").padEnd(254, "x");

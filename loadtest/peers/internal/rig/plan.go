@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/weirq/weir/internal/proctest"
 	"github.com/weirq/weir/loadtest/peers/internal/score"
 )
 
@@ -22,17 +25,18 @@ type Row struct {
 type Side struct {
 	Name string
 	Run  Run
-	// Once marks a slow run whose figure does not vary.
+	// Once marks a side that is too slow to repeat, or that is there only for information.
 	Once bool
 }
 
 // Plan says which rows to run, and how hard.
 type Plan struct {
-	Only  []string `placeholder:"ROW" help:"Rows to run. A name also selects those that start with it and a hyphen."`
-	Sides []string `placeholder:"SIDE" help:"Sides to run, such as weir,river."`
-	Runs  int      `default:"${runs}" help:"Runs of each side; the table shows the median."`
-	Scale float64  `default:"1" help:"Factor on every job count and duration."`
-	List  bool     `help:"List the rows and their sides, and run nothing."`
+	Only    []string `placeholder:"ROW" help:"Rows to run. A name also selects those that start with it and a hyphen."`
+	Sides   []string `placeholder:"SIDE" help:"Sides to run, such as weir,river."`
+	Runs    int      `default:"${runs}" help:"Runs of each side; the table shows the median."`
+	Scale   float64  `default:"1" help:"Factor on every job count and duration."`
+	Profile string   `type:"path" placeholder:"DIR" help:"Record each Weir process with perf, below this directory."`
+	List    bool     `help:"List the rows and their sides, and run nothing."`
 }
 
 // Validate refuses a plan that would measure nothing, or run without bound.
@@ -55,6 +59,14 @@ func (p Plan) Execute(ctx context.Context, rows []Row, table score.Table, log io
 		}
 		return nil
 	}
+	// Building first keeps the compiler out of the runs.
+	for _, program := range []proctest.Program{proctest.Ingress, proctest.Worker, proctest.Weir, proctest.NATS} {
+		if _, err := proctest.Build(program); err != nil {
+			return err
+		}
+	}
+	began := time.Now()
+	defer func() { fmt.Fprintf(log, "\nTook %s.\n", time.Since(began).Round(time.Second)) }()
 	table.Header()
 	var failed []string
 	for _, row := range rows {
@@ -84,11 +96,18 @@ func (p Plan) measure(ctx context.Context, row Row) []score.Side {
 			if results[i].Err != nil || side.Once && run > 0 || ctx.Err() != nil {
 				continue
 			}
-			readings, err := execute(ctx, p.Scale, side.Run)
+			readings, err := execute(ctx, p.Scale, p.profiler(row, side), side.Run)
 			results[i] = score.Side{Name: side.Name, Readings: append(results[i].Readings, readings...), Err: err}
 		}
 	}
 	return results
+}
+
+func (p Plan) profiler(row Row, side Side) *profiler {
+	if p.Profile == "" {
+		return new(profiler)
+	}
+	return &profiler{dir: filepath.Join(p.Profile, row.Name, side.Name)}
 }
 
 func (p Plan) choose(rows []Row) ([]Row, error) {

@@ -16,10 +16,14 @@ import (
 	"github.com/weirq/weir/loadtest/peers/internal/score"
 )
 
+// longestRun ends a run that hangs. A sound one takes under a minute.
+const longestRun = 2 * time.Minute
+
 // Rig holds the processes and the figures of one run.
 type Rig struct {
 	*proctest.Lab
 	scale    float64
+	profiler *profiler
 	readings []score.Reading
 	cleanups []func()
 }
@@ -29,20 +33,21 @@ type Run func(ctx context.Context, r *Rig) error
 
 // Apart runs run on a rig of its own at the same scale, and then clears that away.
 func (r *Rig) Apart(ctx context.Context, run Run) error {
-	readings, err := execute(ctx, r.scale, run)
+	readings, err := execute(ctx, r.scale, r.profiler, run)
 	r.readings = append(r.readings, readings...)
 	return err
 }
 
-func execute(ctx context.Context, scale float64, run Run) (_ []score.Reading, err error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(max(scale, 1)*float64(5*time.Minute)))
+func execute(ctx context.Context, scale float64, profiler *profiler, run Run) (_ []score.Reading, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(max(scale, 1)*float64(longestRun)))
 	defer cancel()
 	lab, err := proctest.Open()
 	if err != nil {
 		return nil, err
 	}
-	r := &Rig{Lab: lab, scale: scale}
+	r := &Rig{Lab: lab, scale: scale, profiler: profiler}
 	defer func() {
+		profiler.stop(context.WithoutCancel(ctx))
 		for _, cleanup := range slices.Backward(r.cleanups) {
 			cleanup()
 		}
@@ -86,6 +91,14 @@ func (r *Rig) Time(d time.Duration) time.Duration {
 func (r *Rig) Self(name string, args ...string) (*proctest.Process, error) {
 	self, err := os.Executable()
 	return r.Add(proctest.Command{Name: name, Executable: self, Args: args}), err
+}
+
+// Launch starts a process and waits for it to log that it is ready.
+func Launch(ctx context.Context, p *proctest.Process, ready string) error {
+	if err := p.Launch(); err != nil {
+		return err
+	}
+	return p.WaitLog(ctx, ready)
 }
 
 // Sleep waits for d, or until ctx ends.

@@ -65,7 +65,7 @@ func hire(ctx context.Context, r *rig.Rig, crew Crew, add func(flags []string) (
 		}
 		w.Processes, w.logs = append(w.Processes, p), append(w.logs, log)
 	}
-	return w, w.each(func(p *proctest.Process) error { return launch(ctx, p, readyLine) })
+	return w, w.each(func(p *proctest.Process) error { return rig.Launch(ctx, p, readyLine) })
 }
 
 // hireSelf starts a crew of this program's own [WorkCommand].

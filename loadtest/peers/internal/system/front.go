@@ -20,7 +20,7 @@ func startFront(ctx context.Context, r *rig.Rig, flags ...string) (Bare, error) 
 	if err != nil {
 		return Bare{}, err
 	}
-	return Bare{"http://" + addr}, launch(ctx, p, readyLine)
+	return Bare{"http://" + addr}, rig.Launch(ctx, p, readyLine)
 }
 
 // SubmitURL implements [Front].

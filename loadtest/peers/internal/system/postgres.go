@@ -50,7 +50,7 @@ func startPostgres(ctx context.Context, r *rig.Rig) (string, error) {
 			_, _ = server.Wait(context.WithoutCancel(ctx))
 		}
 	})
-	return "postgres://postgres@" + addr + "/postgres?sslmode=disable&pool_max_conns=16", launch(ctx, server, "ready to accept connections")
+	return "postgres://postgres@" + addr + "/postgres?sslmode=disable&pool_max_conns=16", rig.Launch(ctx, server, "ready to accept connections")
 }
 
 // PostgreSQL refuses to run as root, so root runs it as this user.

@@ -30,7 +30,7 @@ func startRedis(ctx context.Context, r *rig.Rig) (*redisServer, error) {
 		"--bind", host, "--port", port, "--dir", r.Dir,
 		"--appendonly", "yes", "--appendfsync", "always", "--save", "", "--auto-aof-rewrite-percentage", "0",
 	}})
-	if err := launch(ctx, p, "Ready to accept connections"); err != nil {
+	if err := rig.Launch(ctx, p, "Ready to accept connections"); err != nil {
 		return nil, err
 	}
 	server := &redisServer{connectRedis(addr), addr, p}

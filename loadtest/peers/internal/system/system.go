@@ -19,6 +19,9 @@ import (
 // QueueName is the queue that every system starts with.
 const QueueName = "bench"
 
+// Settled is how long after its last write a broker has dropped its caches, and given the memory back.
+const Settled = 20 * time.Second
+
 // Open starts a system, which ends with the rig.
 type Open[S any] func(ctx context.Context, r *rig.Rig) (S, error)
 
@@ -155,14 +158,6 @@ func find(program, debianPackage string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%s is not installed: apt-get install %s", program, debianPackage)
-}
-
-// launch starts a process and waits for it to log that it is ready.
-func launch(ctx context.Context, p *proctest.Process, ready string) error {
-	if err := p.Launch(); err != nil {
-		return err
-	}
-	return p.WaitLog(ctx, ready)
 }
 
 // Finish runs a command to its end, and returns what it printed.

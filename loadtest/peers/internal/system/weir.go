@@ -61,10 +61,14 @@ func OpenWeir(nodes int) Open[*Weir] {
 			return nil, err
 		}
 		r.Cleanup(func() { w.Client.Close() })
-		return w, proctest.Eventually(ctx, func() error {
+		err = proctest.Eventually(ctx, func() error {
 			_, err := w.Stats(ctx, QueueName)
 			return err
 		})
+		if err != nil {
+			return nil, err
+		}
+		return w, r.Profile(ctx, "submit")
 	}
 }
 
@@ -193,6 +197,9 @@ func (w *Weir) Work(ctx context.Context, crew Crew) (*Workers, error) {
 		return nil, err
 	}
 	if err := w.eachQueue(func(name string) error { return w.awaitWorkers(ctx, name, crew.Processes) }); err != nil {
+		return nil, err
+	}
+	if err := w.rig.Profile(ctx, "work"); err != nil {
 		return nil, err
 	}
 	return workers, w.eachQueue(func(name string) error { return w.Client.Resume(ctx, name, "") })

@@ -25,7 +25,7 @@ func warmed(r *rig.Rig, callers int, run func(load.Loop) (load.Result, error)) (
 	if _, err := run(load.Loop{Callers: callers, For: r.Time(300 * time.Millisecond)}); err != nil {
 		return load.Result{}, err
 	}
-	return run(load.Loop{Callers: callers, For: r.Time(2 * time.Second)})
+	return run(load.Loop{Callers: callers, For: r.Time(1500 * time.Millisecond)})
 }
 
 func flood(ctx context.Context, r *rig.Rig, front system.Front) (load.Result, error) {
@@ -131,7 +131,7 @@ func memory[S store](open system.Open[S]) rig.Run {
 		if err := s.Fill(ctx, jobs); err != nil {
 			return err
 		}
-		if err := rig.Sleep(ctx, r.Time(5*time.Second)); err != nil {
+		if err := rig.Sleep(ctx, r.Time(system.Settled)); err != nil {
 			return err
 		}
 		usage, err := rig.UsageOf(s.Servers()...)

@@ -48,8 +48,8 @@ func Rows() []rig.Row {
 		{
 			Name: "top-rate",
 			Sides: []rig.Side{
-				{Name: "weir", Run: topRate(embedded, weirFleet, 300_000)},
-				{Name: "bullmq", Run: topRate(system.OpenBullMQ, bullFleet, 30_000)},
+				{Name: "weir", Run: topRate(embedded, weirFleet, 300_000), Once: true},
+				{Name: "bullmq", Run: topRate(system.OpenBullMQ, bullFleet, 30_000), Once: true},
 			},
 			Targets: []score.Target{score.Ratio(jobRate, score.AtLeast, 4, "bullmq")},
 		},
@@ -73,7 +73,7 @@ func Rows() []rig.Row {
 			Name: "submit-http",
 			Sides: []rig.Side{
 				{Name: "weir", Run: submitHTTP(separate)},
-				{Name: "weir-embedded", Run: submitHTTP(embedded)},
+				{Name: "weir-embedded", Run: submitHTTP(embedded), Once: true},
 				{Name: "asynq", Run: submitHTTP(system.OpenAsynqFront)},
 				{Name: "bare", Run: submitHTTP(system.OpenBare)},
 			},
@@ -97,7 +97,7 @@ func Rows() []rig.Row {
 			Name: "batch-http",
 			Sides: []rig.Side{
 				{Name: "weir", Run: batchHTTP(separate)},
-				{Name: "weir-embedded", Run: batchHTTP(embedded)},
+				{Name: "weir-embedded", Run: batchHTTP(embedded), Once: true},
 				{Name: "river", Run: batchGo(system.OpenRiver)},
 			},
 			Targets: []score.Target{score.Ratio(jobRate, score.AtLeast, 2, "river")},
@@ -106,7 +106,7 @@ func Rows() []rig.Row {
 			Name: "refusals",
 			Sides: []rig.Side{
 				{Name: "weir", Run: refusals(separate)},
-				{Name: "weir-embedded", Run: refusals(embedded)},
+				{Name: "weir-embedded", Run: refusals(embedded), Once: true},
 				{Name: "bare", Run: bareAnswers},
 			},
 			Targets: []score.Target{score.Ratio(answerRate, score.AtLeast, 0.8, "bare"), score.Fixed(ofRate, score.AtLeast, 99)},
@@ -126,7 +126,7 @@ func Rows() []rig.Row {
 		},
 		{
 			Name:    "memory",
-			Sides:   []rig.Side{{Name: "weir", Run: memory(embedded)}, {Name: "asynq", Run: memory(system.OpenAsynq), Once: true}},
+			Sides:   []rig.Side{{Name: "weir", Run: memory(embedded), Once: true}, {Name: "asynq", Run: memory(system.OpenAsynq), Once: true}},
 			Targets: []score.Target{score.Ratio(memoryMiB, score.AtMost, 0.2, "asynq")},
 		},
 		limiterRow("limiter-open", 1_000_000, 1_000_000),
@@ -143,7 +143,7 @@ func paceRow(perSecond int) rig.Row {
 		Name: fmt.Sprint("pace-", perSecond),
 		Sides: []rig.Side{
 			{Name: "weir", Run: pace(system.OpenEmbedded, crew)},
-			{Name: "bullmq", Run: pace(system.OpenBullMQ, crew)},
+			{Name: "bullmq", Run: pace(system.OpenBullMQ, crew), Once: true},
 			{Name: "nginx", Run: paceNginx(perSecond)},
 		},
 		Targets: []score.Target{

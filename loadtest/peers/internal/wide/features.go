@@ -41,7 +41,7 @@ func delayed(ctx context.Context, r *rig.Rig, w *system.Weir) error {
 		return err
 	}
 	r.Note("delayed jobs in, jobs/s", in)
-	cpu, memory, err := idle(ctx, r, w)
+	cpu, memory, err := idle(ctx, r, w, system.Settled)
 	if err != nil {
 		return err
 	}

@@ -117,7 +117,7 @@ func keysOverBound(starts stamp.Starts, count int64, bound measure.Bound) (over 
 }
 
 func idleKeys(ctx context.Context, r *rig.Rig, w *system.Weir, nominal int) error {
-	cpu, memory, err := idle(ctx, r, w)
+	cpu, memory, err := idle(ctx, r, w, shortRest)
 	if err != nil {
 		return err
 	}

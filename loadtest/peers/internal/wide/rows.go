@@ -22,6 +22,8 @@ const (
 	// The kernel counts CPU in hundredths of a second, and the broker's timers
 	// never quite rest, so "nothing" is at most this much of one core.
 	idlePercent = 1
+	// shortRest outlasts the garbage collection that follows a burst.
+	shortRest = 5 * time.Second
 )
 
 var noOp = system.Crew{Processes: 1, Concurrency: 10_000}
@@ -82,16 +84,16 @@ func inTurn(steps ...func() error) error {
 	return nil
 }
 
-// idle leaves the servers alone for a while. It returns the percent of one core that they then use, and their memory.
-func idle(ctx context.Context, r *rig.Rig, w *system.Weir) (cpuPercent, residentMiB float64, err error) {
-	if err := rig.Sleep(ctx, r.Time(2*time.Second)); err != nil {
+// idle lets the servers rest. It returns the percent of one core that they then use, and their memory.
+func idle(ctx context.Context, r *rig.Rig, w *system.Weir, rest time.Duration) (cpuPercent, residentMiB float64, err error) {
+	if err := rig.Sleep(ctx, r.Time(rest)); err != nil {
 		return 0, 0, err
 	}
 	before, err := rig.UsageOf(w.Servers()...)
 	if err != nil {
 		return 0, 0, err
 	}
-	quiet := r.Time(4 * time.Second)
+	quiet := r.Time(3 * time.Second)
 	if err := rig.Sleep(ctx, quiet); err != nil {
 		return 0, 0, err
 	}
@@ -117,11 +119,8 @@ func purge(ctx context.Context, w *system.Weir, want int) error {
 	return err
 }
 
-// cli runs the weir program. The time includes its start, and not its build.
+// cli runs the weir program. The time includes its start.
 func cli(ctx context.Context, r *rig.Rig, w *system.Weir, args ...string) (time.Duration, error) {
-	if _, err := proctest.Build(proctest.Weir); err != nil {
-		return 0, err
-	}
 	command := proctest.Command{Name: "weir", Program: proctest.Weir, Args: args, Env: []string{"WEIR_SERVER=" + w.Fleet.Ingresses[0].URL}}
 	return timed(func() error {
 		_, err := system.Finish(ctx, r, command)

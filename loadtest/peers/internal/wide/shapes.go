@@ -62,7 +62,7 @@ func manyQueues(count int) scenario {
 			return err
 		}
 		r.Note("Go handler out, jobs/s", out.PerSecond)
-		cpu, memory, err := idle(ctx, r, w)
+		cpu, memory, err := idle(ctx, r, w, shortRest)
 		r.Note("idle CPU, % of a core", cpu)
 		r.Note("resident MiB", memory)
 		return err
@@ -104,7 +104,7 @@ func backlog(size int) scenario {
 			return err
 		}
 		r.Note("Go batch in, jobs/s", in)
-		cpu, memory, err := idle(ctx, r, w)
+		cpu, memory, err := idle(ctx, r, w, shortRest)
 		if err != nil {
 			return err
 		}
