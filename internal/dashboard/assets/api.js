@@ -66,6 +66,9 @@
  * @typedef {{replayed: number, remaining: number}} Replayed
  */
 
+/** @param {Counts} counts */
+export const refusedOf = (counts) => counts.offered - counts.accepted - counts.repeated;
+
 /** A refused call. Status 0 means that no answer came. */
 export class Problem extends Error {
   /** @param {number} status @param {string} detail */

@@ -17,7 +17,7 @@ let shown = { name: "", cursors: [""], version: "", page: noJobs };
 let replayName = "";
 
 const rows = new Rows(byId("dead"), (/** @type {Job} */ job) => job.id, (job) => {
-  const error = make("td", "user");
+  const error = make("div", "user two-lines");
   const died = make("td", "number muted");
   const inspect = smallButton("Inspect", "read");
   const again = smallButton("Replay", "admin");
@@ -30,7 +30,7 @@ const rows = new Rows(byId("dead"), (/** @type {Job} */ job) => job.id, (job) =>
     return message;
   });
   return {
-    element: make("tr", "", error, died, make("td", "action two", inspect, again)),
+    element: make("tr", "", make("td", "", error), died, make("td", "action two", inspect, again)),
     update(latest) {
       job = latest;
       setText(error, (error.title = job.last_error ?? ""));

@@ -12,6 +12,8 @@ import { amount, bytes, count, plural, words } from "./format.js";
  * @property {string} headline
  * @property {string} advice
  * @property {"resume" | "rate"} [fix] the action most likely to help
+ *
+ * @typedef {{offered: number, refused: number, started: number, failed: number}} Pace per second
  */
 
 /** @type {Record<Level, number>} */
@@ -31,6 +33,8 @@ export function fullness(q) {
 
 /** @param {Level} level @param {string} label @param {string} headline @param {string} advice @param {Diagnosis["fix"]} [fix] @returns {Diagnosis} */
 const found = (level, label, headline, advice, fix) => ({ level, label, headline, advice, fix });
+
+const keepingUp = found("ok", "Flowing", "Keeping up", "Jobs start as they arrive.");
 
 /** @param {Queue} q @returns {Diagnosis} */
 function explainLimit(q) {
@@ -78,7 +82,7 @@ function explainLimit(q) {
       return found("idle", "Scheduled", "No job is due yet", `${plural(stats.scheduled, "job")} delayed or in backoff.`);
     case "":
       return stats.depth > 0
-        ? found("ok", "Flowing", "Keeping up", "Jobs start as they arrive.")
+        ? keepingUp
         : found("idle", "Empty", "Empty", stats.workers > 0 ? "The next job starts as it arrives." : "No worker takes this queue's jobs yet.");
     default:
       return found("warn", "Limited", `Limited by ${words(stats.limited_by)}`, backlog);
@@ -96,7 +100,7 @@ function whyFull(q) {
 // A queue that drains while it overflows hovers just below its capacity.
 const fullFrom = 0.95;
 
-/** @param {Queue} q @param {{started: number, failed: number}} lately per second @returns {Diagnosis} */
+/** @param {Queue} q @param {Pace} lately @returns {Diagnosis} */
 export function diagnose(q, lately) {
   const cause = explainLimit(q);
   const full = fullness(q) >= fullFrom;
@@ -109,5 +113,9 @@ export function diagnose(q, lately) {
   if (full) {
     return found("warn", "Full", "Full: producers get 429", `${whyFull(q)} ${cause.headline}.`, q.stats.limited_by === "rate" ? "rate" : cause.fix);
   }
-  return cause;
+  if (lately.refused > 0) {
+    return found("warn", "Refusing", `Refusing ${amount(lately.refused)} of ${amount(lately.offered)} jobs a second`, `The chart below names the limit. ${cause.headline}.`);
+  }
+  // A queue that keeps up is empty at most instants, but it is not idle.
+  return cause.level === "idle" && lately.started > 0 ? keepingUp : cause;
 }

@@ -2,10 +2,10 @@
 
 /** @import {Queue, Second} from "./api.js" */
 /** @import {Series} from "./chart.js" */
-import { getHistory } from "./api.js";
+import { getHistory, refusedOf } from "./api.js";
 import { draw, indexAt } from "./chart.js";
 import { byId, make, setText } from "./dom.js";
-import { amount, clock, noteServerTime, perSecond, words } from "./format.js";
+import { amount, clock, count, noteServerTime, perSecond, words } from "./format.js";
 
 const keptSeconds = 300;
 const averagedSeconds = 5;
@@ -41,6 +41,9 @@ function ratesInForce(seconds, queue) {
 /** @param {number[]} a @param {number[]} b */
 const add = (a, b) => a.map((value, i) => value + b[i]);
 
+/** @param {number[]} values */
+const sum = (values) => values.reduce((a, b) => a + b);
+
 function render() {
   if (!shown) return;
   const { queue, last } = shown;
@@ -49,13 +52,13 @@ function render() {
   const column = (/** @type {(second: Second) => number} */ read) => seconds.map((second) => (second ? read(second) : 0));
   const index = cursor === null ? null : span - 1 - cursor;
   const reading = (/** @type {number[]} */ values) =>
-    amount(index === null ? values.slice(-averagedSeconds).reduce((a, b) => a + b) / averagedSeconds : values[index]);
+    amount(index === null ? sum(values.slice(-averagedSeconds)) / averagedSeconds : values[index]);
 
   const zero = column(() => 0);
   const columns = {
     offered: column((s) => s.offered),
     accepted: column((s) => s.accepted + s.repeated),
-    refused: column((s) => s.offered - s.accepted - s.repeated),
+    refused: column(refusedOf),
     started: column((s) => s.started),
     failed: column((s) => s.failed + s.throttled),
   };
@@ -66,14 +69,15 @@ function render() {
   const stack = [{ name: "accepted", values: columns.accepted, floor: zero }];
   let floor = columns.accepted;
   const reasons = [...new Set(seconds.flatMap((second) => Object.keys(second?.refused ?? {})))].sort();
+  const during = index === null ? `in ${span / 60} min` : "in that second";
   const legend = reasons.map((reason, i) => {
     const name = `refused-${i % reasonColours}`;
     const refused = column((s) => s.refused?.[reason] ?? 0);
     stack.push({ name, values: add(floor, refused), floor });
     floor = add(floor, refused);
-    return make("li", `mark ${name}`, `${words(reason)}: ${reading(refused)}/s refused`);
+    return make("li", `mark ${name}`, `${words(reason)}: ${count(index === null ? sum(refused) : refused[index])} refused ${during}`);
   });
-  byId("reasons").replaceChildren(...(legend.length ? legend : [make("li", "", "Nothing refused in this time")]));
+  byId("reasons").replaceChildren(...(legend.length ? legend : [make("li", "", `Nothing refused in ${span / 60} min`)]));
 
   const limit = { name: "limit", values: ratesInForce(seconds, queue) };
   showRate(queue, index === null ? queue.stats.rate_in_force : limit.values[index]);

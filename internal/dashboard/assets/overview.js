@@ -1,15 +1,13 @@
 // The list of queues, most urgent first, and the one-line summary of them all.
 
-/** @import {Queue} from "./api.js" */
-/** @import {Diagnosis} from "./diagnosis.js" */
+/** @import {Counts, Queue} from "./api.js" */
+/** @import {Diagnosis, Pace} from "./diagnosis.js" */
+import { refusedOf } from "./api.js";
 import { diagnose, fullness, urgency } from "./diagnosis.js";
 import { Rows, byId, input, make, setMeter, setText } from "./dom.js";
 import { amount, compact, count, plural } from "./format.js";
 
-/**
- * @typedef {{offered: number, started: number, failed: number}} Pace per second
- * @typedef {{queue: Queue, lately: Pace, diagnosis: Diagnosis}} Entry
- */
+/** @typedef {{queue: Queue, lately: Pace, diagnosis: Diagnosis}} Entry */
 
 const paceWindowMs = 5000;
 const filterFrom = 9;
@@ -25,8 +23,8 @@ export function assess(queues) {
   const entries = queues.map((queue) => {
     const before = listings[0].queues.get(queue.name) ?? queue;
     // Totals start again from zero when another process takes the queue over.
-    const pace = (/** @type {keyof Pace} */ name) => Math.max(0, queue.stats.totals[name] - before.stats.totals[name]) / seconds;
-    const lately = { offered: pace("offered"), started: pace("started"), failed: pace("failed") };
+    const pace = (/** @type {(counts: Counts) => number} */ read) => Math.max(0, read(queue.stats.totals) - read(before.stats.totals)) / seconds;
+    const lately = { offered: pace((c) => c.offered), refused: pace(refusedOf), started: pace((c) => c.started), failed: pace((c) => c.failed) };
     return { queue, lately, diagnosis: diagnose(queue, lately) };
   });
   return entries.sort((a, b) => urgency[b.diagnosis.level] - urgency[a.diagnosis.level]);
@@ -67,9 +65,11 @@ input("filter").addEventListener("input", showRows);
 
 /** @param {Entry[]} entries most urgent first @param {string} name the queue on show */
 export function showOverview(entries, name) {
+  const changed = name !== chosen;
   shown = entries;
   chosen = name;
   showRows();
+  if (changed) byId("queues").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
 
   const at = (/** @type {string} */ level) => entries.filter((entry) => entry.diagnosis.level === level).length;
   const trouble = [];

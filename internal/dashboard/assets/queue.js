@@ -57,8 +57,9 @@ function showFigures(queue) {
   setMeter(byId("level"), fullness(queue));
   setText("states", `${count(stats.waiting)} waiting · ${count(stats.running)} running · ${count(stats.scheduled)} scheduled`);
   setText("oldest", stats.waiting > 0 ? duration(stats.oldest_seconds) : "None");
+  setText("oldest-note", stats.waiting > 0 ? "since accepted" : "no job waits");
   setText("drain", stats.waiting > 0 ? duration(stats.drain_seconds) : "None");
-  setText("drain-note", /paused|no_workers|outage/.test(stats.limited_by) ? "once jobs start again" : "if no more come");
+  setText("drain-note", stats.waiting === 0 ? "no job waits" : /paused|no_workers|outage/.test(stats.limited_by) ? "once jobs start again" : "if no more come");
   setText("limit", words(stats.limited_by || "nothing"));
   setText("limit-note", stats.resumes_at && secondsUntil(stats.resumes_at) >= 1 ? `next start ${relative(stats.resumes_at)}` : "right now");
   setText("workers", count(stats.workers));
