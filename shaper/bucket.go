@@ -29,19 +29,6 @@ func (b *bucket) Take(at Time, cost int64) {
 	b.latest = max(b.latest, at)
 }
 
-// takeIfReady is Earliest and Take in one pass, for a cost that fits with no wait.
-func (b *bucket) takeIfReady(now Time, cost int64) bool {
-	full := b.full
-	if now > full.ceil() {
-		full = fine{whole: now}
-	}
-	if cost > b.burst || now == Never || full.minus(b.interval.times(b.burst-cost)).ceil() > now {
-		return false
-	}
-	b.full, b.latest = full.plus(b.interval.times(cost)), max(b.latest, now)
-	return true
-}
-
 func (b *bucket) Refund(at Time, cost int64) {
 	// Later uses were placed around this one: its tokens could let a caller crowd them.
 	if cost < 1 || at < b.latest {

@@ -23,8 +23,7 @@ type Limiter struct {
 	random rand.Source
 	shared stack
 	keys   keys
-	// lone is the meter of a limiter that is one shared token bucket and no more.
-	lone *bucket
+	lone   lone
 }
 
 // New returns a limiter with its whole allowance unused.
@@ -53,9 +52,9 @@ func (l *Limiter) Set(limits Limits) error {
 	}
 	l.shared.set(limits.Shared)
 	l.keys.set(limits.PerKey, cmp.Or(limits.MaxKeys, defaultMaxKeys))
-	l.lone = nil
+	l.lone = lone{}
 	if len(limits.PerKey) == 0 && len(limits.Shared) == 1 && limits.Shared[0].Algorithm == TokenBucket {
-		l.lone, _ = l.shared.limits[0].meter(sharedRow).(*bucket)
+		l.lone = loneOf(l.shared.limits[0].meter(sharedRow))
 	}
 	return nil
 }
@@ -80,7 +79,7 @@ func (l *Limiter) take(d *Decision, now Time, key string, cost int64) {
 	cost = max(cost, 1)
 	l.mu.Lock()
 	l.now = max(l.now, now)
-	if l.lone != nil && l.lone.takeIfReady(l.now, cost) {
+	if l.lone.bucket != nil && l.lone.take(l.now, cost) {
 		d.Allowed = true
 	} else {
 		l.decide(d, &call{key: key, cost: cost, asked: now})
@@ -94,8 +93,8 @@ func (l *Limiter) Allow(key string, cost int64) bool {
 	now, cost := l.clock(), max(cost, 1)
 	l.mu.Lock()
 	l.now = max(l.now, now)
-	if l.lone != nil {
-		allowed := l.lone.takeIfReady(l.now, cost)
+	if l.lone.bucket != nil {
+		allowed := l.lone.take(l.now, cost)
 		l.mu.Unlock()
 		return allowed
 	}
