@@ -121,7 +121,10 @@ func (c *Command) Run(std *cli.IO) error {
 			return err
 		}
 		r.Results = append(r.Results, summarize(s, t, offered[0], c.Window))
-		picture.Add(s.name, t.started, t.refused, t.waiting)
+		// A chart holds on to each trace, which is large.
+		if c.HTML != "" || c.SVG != "" {
+			picture.Add(s.name, t.started, t.refused, t.waiting)
+		}
 	}
 	page := func(w io.Writer) error {
 		return picture.HTML(w, chart.Text{Headline: r.headline(), Table: r.rows(), Notes: r.notes()})

@@ -125,7 +125,7 @@ func (r report) rows() [][]string {
 	for _, one := range r.Results {
 		refused := comma(one.Refused)
 		if one.Refused > 0 {
-			refused += fmt.Sprintf(" (%s%%)", humanize.FtoaWithDigits(100*float64(one.Refused)/float64(r.Offered), 1))
+			refused += fmt.Sprintf(" (%.1f%%)", 100*float64(one.Refused)/float64(r.Offered))
 		}
 		rows = append(rows, []string{
 			one.Limit, comma(one.Passed), refused, comma(one.Delayed),

@@ -130,7 +130,7 @@ func (s *subject) addQueue(settings []setting) (name string, err error) {
 		case "quota", "quotas":
 			var quota shaper.Rate
 			quota, err = shaper.ParseRate(set.value)
-			q.Quotas = append(q.Quotas, quota)
+			q.Quotas, set.value = append(q.Quotas, quota), quota.String()
 		default:
 			err = fmt.Errorf("a queue does not use %s: remove it (it takes rate, burst, capacity, concurrency, quota)", set.name)
 		}

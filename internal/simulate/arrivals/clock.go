@@ -54,6 +54,8 @@ func layouts(dates ...string) (all []string) {
 // clock reads the times of one file.
 type clock struct {
 	unit, dateOrder string
+	// decimalComma is set once a number has shown that a comma starts a fraction.
+	decimalComma bool
 	// layout is the one that fitted last, and so is tried first.
 	layout string
 }
@@ -80,9 +82,10 @@ func (c *clock) parse(text string) (shaper.Time, form, error) {
 }
 
 func (c *clock) number(text string) (shaper.Time, form, error) {
-	if thousands.MatchString(text) {
+	if thousands.MatchString(text) && !c.decimalComma {
 		return 0, "", errors.New("could be a fraction or thousands: write fractions with a point, and no thousands separator")
 	}
+	c.decimalComma = c.decimalComma || strings.Contains(text, ",")
 	text = strings.Replace(text, ",", ".", 1)
 	value, _ := strconv.ParseFloat(text, 64) // Its syntax is known, and an infinity is out of range below.
 	if strings.ContainsAny(text, "eE") {
@@ -123,6 +126,8 @@ func unitOfUnixTime(value float64) string {
 func (c *clock) calendar(text string) (shaper.Time, form, error) {
 	if parts := dayAndMonth.FindStringSubmatch(text); parts != nil {
 		month, dayOfMonth, year := parts[1], parts[2], parts[3]
+		// The first date settles the order for the rest, if it can.
+		c.dateOrder = cmp.Or(c.dateOrder, orderShown(parts[1], parts[2]))
 		switch c.dateOrder {
 		case "":
 			return 0, "", errors.New("could have the day or the month first: add --date-order dmy or mdy")
@@ -149,6 +154,17 @@ func (c *clock) calendar(text string) (shaper.Time, form, error) {
 		}
 	}
 	return 0, "", errNotTime
+}
+
+// orderShown is the order of a date's first two numbers, if one is too large for a month.
+func orderShown(first, second string) string {
+	switch {
+	case len(first) == 2 && first > "12":
+		return "dmy"
+	case len(second) == 2 && second > "12":
+		return "mdy"
+	}
+	return ""
 }
 
 func instant(t time.Time) (shaper.Time, error) {

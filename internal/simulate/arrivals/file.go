@@ -160,6 +160,8 @@ func (col column) parse(layout Layout) ([]shaper.Time, error) {
 		}
 		at, f, err := reader.parse(c.text)
 		switch {
+		case strings.TrimSpace(c.text) == "":
+			return nil, faultAt(c.line, "the time is empty: fill it in, or remove the row")
 		case err != nil:
 			return nil, faultAt(c.line, "%.60q %v", c.text, err)
 		case len(times) == 0:
