@@ -33,6 +33,9 @@ func (s *Server) replayDead(c *call) error {
 	if err != nil {
 		return err
 	}
+	if chosen.IDs == nil {
+		return c.answer(s.client.ReplayAll(c.r.Context(), c.queue))
+	}
 	return c.answer(s.client.Replay(c.r.Context(), c.queue, chosen.IDs))
 }
 
@@ -41,6 +44,11 @@ func (s *Server) deleteDead(c *call) error {
 	if err != nil {
 		return err
 	}
-	deleted, err := s.client.DeleteDead(c.r.Context(), c.queue, chosen.IDs)
-	return c.answer(body.Deleted{Deleted: deleted}, err)
+	var reply body.Deleted
+	if chosen.IDs == nil {
+		reply.Deleted, err = s.client.DeleteAllDead(c.r.Context(), c.queue)
+	} else {
+		reply.Deleted, err = s.client.DeleteDead(c.r.Context(), c.queue, chosen.IDs)
+	}
+	return c.answer(reply, err)
 }
