@@ -46,8 +46,9 @@ func (c chart) heading() {
 }
 
 func (c chart) row(n int, s second) {
-	accepted, refused, delivered := cells(s.accepted), cells(s.accepted+s.refused)-cells(s.accepted), min(cells(s.delivered), outWidth)
-	in := c.paint(blue, strings.Repeat("█", accepted)) + c.paint(red, strings.Repeat("░", refused)) + strings.Repeat(" ", max(inWidth-accepted-refused, 0))
+	refused, delivered := cells(s.refused), min(cells(s.delivered), outWidth)
+	accepted := min(cells(s.accepted), inWidth-refused)
+	in := c.paint(blue, strings.Repeat("█", accepted)) + c.paint(red, strings.Repeat("░", refused)) + strings.Repeat(" ", inWidth-accepted-refused)
 	line := fmt.Sprintf("%3d %5d %8d  %s  %6d %5d %s", n, s.accepted+s.refused, s.refused, in, s.depth, s.delivered, c.paint(green, strings.Repeat("█", delivered)))
 	c.printf("%s", strings.TrimRight(line, " "))
 }

@@ -65,3 +65,16 @@ func TestTheDeliverySpanContinuesTheJobsTrace(t *testing.T) {
 		}
 	}
 }
+
+func TestSettingsThatWouldLoseSpansAreRefused(t *testing.T) {
+	for _, test := range []struct{ endpoint, protocol, cure string }{
+		{"collector:4318", "", "http://127.0.0.1:4318"},
+		{"http://collector:4317", "grpc", "http/protobuf"},
+	} {
+		t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", test.endpoint)
+		t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", test.protocol)
+		if _, err := telemetry.Start(t.Context(), "weir-test", slog.Default()); err == nil || !strings.Contains(err.Error(), test.cure) {
+			t.Errorf("%+v: got %v", test, err)
+		}
+	}
+}
