@@ -34,7 +34,7 @@ func (*deadCommand) Help() string {
 
   weir dead sms
   weir dead replay sms
-  weir dead delete sms --yes`
+  weir dead delete sms --all`
 }
 
 type deadListCommand struct {
@@ -118,7 +118,7 @@ func (c *deadListCommand) pages(ctx context.Context, client *remote.Client) iter
 // DeadJobs picks some or all of a queue's dead jobs. It is exported so that kong can fill it.
 type DeadJobs struct {
 	Queue string   `arg:"" help:"The queue."`
-	IDs   []string `arg:"" optional:"" name:"id" help:"The jobs; with none, all that are dead."`
+	IDs   []string `arg:"" optional:"" name:"id" help:"The jobs, as the list shows them."`
 	Common
 }
 
@@ -142,7 +142,7 @@ func (d *DeadJobs) missing(found int64) error {
 type deadReplayCommand struct{ DeadJobs }
 
 func (*deadReplayCommand) Help() string {
-	return `Replayed jobs keep to the queue's rate. Examples:
+	return `With no ids, all are replayed. They keep to the queue's rate. Examples:
 
   weir dead replay sms
   weir dead replay sms ID ID`
@@ -168,6 +168,7 @@ func (c *deadReplayCommand) Run(ctx context.Context, std *IO) error {
 
 type deadDeleteCommand struct {
 	DeadJobs
+	All bool `help:"Delete every dead job of the queue."`
 	Confirmation
 }
 
@@ -175,13 +176,17 @@ func (*deadDeleteCommand) Help() string {
 	return `Examples:
 
   weir dead delete sms ID ID
-  weir dead delete sms --yes`
+  weir dead delete sms --all`
 }
 
 func (c *deadDeleteCommand) Run(ctx context.Context, std *IO) error {
 	client, err := c.connect(c.Queue)
 	if err := cmp.Or(err, checkIDs(c.IDs...)); err != nil {
 		return err
+	}
+	// A script whose list of ids came out empty must not delete everything.
+	if c.All == (len(c.IDs) > 0) {
+		return usagef("give either the ids of the jobs to delete, or --all")
 	}
 	err = c.confirm(ctx, std, client, c.Queue, func(s spec.Stats) string {
 		return fmt.Sprintf("Delete %s of queue %s?", count(cmp.Or(int64(len(c.IDs)), s.Dead), "dead job"), c.Queue)

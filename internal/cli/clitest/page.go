@@ -4,6 +4,7 @@ package clitest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -93,19 +94,20 @@ func (p *Page) Serve(line string) *proctest.Process {
 }
 
 // Queue asks the CLI about a queue.
-func (p *Page) Queue(name string) (q spec.Queue) {
+func (p *Page) Queue(name string) spec.Queue {
 	p.t.Helper()
-	Must(p.t, json.Unmarshal([]byte(p.Run("weir queues --json "+name)), &q))
-	return q
+	return p.Await(name, func(spec.Stats) bool { return true })
 }
 
-// Await waits until a queue's stats satisfy the condition.
-func (p *Page) Await(name string, condition func(spec.Stats) bool) {
+// Await waits until a queue's stats satisfy the condition, through any failover.
+func (p *Page) Await(name string, condition func(spec.Stats) bool) (q spec.Queue) {
 	p.t.Helper()
 	Must(p.t, proctest.Eventually(p.t.Context(), func() error {
-		if stats := p.Queue(name).Stats; !condition(stats) {
-			return fmt.Errorf("the stats of %s are %+v", name, stats)
+		result, err := p.Lab.Run(p.t.Context(), p.command("weir queues --json "+name))
+		if q = (spec.Queue{}); err != nil || json.Unmarshal([]byte(result.Stdout), &q) != nil || !condition(q.Stats) {
+			return errors.Join(err, fmt.Errorf("queue %s is %s%s", name, result.Stdout, result.Stderr))
 		}
 		return nil
 	}))
+	return q
 }

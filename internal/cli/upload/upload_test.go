@@ -65,7 +65,7 @@ func numbers(n, size int) iter.Seq2[Job, error] {
 	padding := strings.Repeat(" ", size)
 	return func(yield func(Job, error) bool) {
 		for line := 1; line <= n; line++ {
-			if !yield(Job{Line: line, BatchLine: body.BatchLine{PayloadBase64: []byte(strconv.Itoa(line) + padding)}}, nil) {
+			if !yield(Job{Line: line, BatchLine: body.BatchLine{Key: "acme", PayloadBase64: []byte(strconv.Itoa(line) + padding)}}, nil) {
 				return
 			}
 		}
@@ -105,9 +105,20 @@ func (b *bench) expectAcceptedOnce(t *testing.T, n int) {
 	}
 }
 
-func TestOrderHoldsThroughAFullQueueAndLostReplies(t *testing.T) {
+func TestOrderHoldsThroughRefusalsAndLostReplies(t *testing.T) {
+	for name, limit := range map[string]string{
+		"capacity":     `"capacity": 17`,
+		"max_bytes":    `"max_bytes": 1024`,
+		"key capacity": `"per_key": {"capacity": 17}`,
+		"door":         `"admit": [{"algorithm": "token_bucket", "rate": "2000/s", "burst": 5}]`,
+	} {
+		t.Run(name, func(t *testing.T) { checkOrder(t, `{"rate": "unlimited", `+limit+`}`) })
+	}
+}
+
+func checkOrder(t *testing.T, settings string) {
 	const n = 300
-	b := newBench(t, `{"rate": "unlimited", "capacity": 17}`, func(call int64, api http.Handler, w http.ResponseWriter, r *http.Request) {
+	b := newBench(t, settings, func(call int64, api http.Handler, w http.ResponseWriter, r *http.Request) {
 		// A short wait makes most batches come back in part.
 		r.Header.Set("Weir-Wait", "20ms")
 		switch call {
@@ -121,7 +132,7 @@ func TestOrderHoldsThroughAFullQueueAndLostReplies(t *testing.T) {
 		}
 	})
 	done := make(chan error, 1)
-	go func() { done <- b.Run(t.Context(), numbers(n, 0)) }()
+	go func() { done <- b.Run(t.Context(), numbers(n, 50)) }()
 	b.expectNumbers(t, n)
 	if err := <-done; err != nil {
 		t.Fatal(err)
