@@ -25,6 +25,7 @@ var faults = []fault{
 	{"kill-ingress", strike(otherIngress, kill)},
 	{"kill-worker", strike(worker, kill)},
 	{"freeze-leader", strike(leader, freeze)},
+	{"freeze-follower", strike(otherNode, freeze)},
 	{"freeze-keeper", strike(keeper, freeze)},
 	{"freeze-worker", strike(worker, freeze)},
 	{"cut-leader", strike(leader, cut)},

@@ -33,16 +33,26 @@ func keeper(ctx context.Context, r *rig) (*proctest.Process, error) {
 // otherIngress is one that is not the keeper.
 func otherIngress(ctx context.Context, r *rig) (*proctest.Process, error) {
 	p, err := keeper(ctx, r)
-	if p == r.fleet.Ingresses[0] {
-		return r.fleet.Ingresses[1], err
-	}
-	return r.fleet.Ingresses[0], err
+	return otherThan(p, r.fleet.Ingresses), err
 }
 
 // leader is the NATS node that leads the stream in which the jobs are.
 func leader(ctx context.Context, r *rig) (*proctest.Process, error) {
 	p, _, err := findLeader(ctx, r.fleet)
 	return p, err
+}
+
+// otherNode is one that is not the leader.
+func otherNode(ctx context.Context, r *rig) (*proctest.Process, error) {
+	p, err := leader(ctx, r)
+	return otherThan(p, r.fleet.Brokers()), err
+}
+
+func otherThan(p *proctest.Process, among []*proctest.Process) *proctest.Process {
+	if p == among[0] {
+		return among[1]
+	}
+	return among[0]
 }
 
 // awaitReplicas waits until every node has caught up, so that the cluster can lose any one.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -94,6 +95,8 @@ func dialOnce(ctx context.Context, urls, where string, o Options, options []nats
 		return nil, fmt.Errorf("the broker at %s refused the credentials: give the right ones in the URL, or with --nats-token or --nats-creds", where)
 	case errors.Is(err, nats.ErrSecureConnWanted):
 		return nil, fmt.Errorf("the broker at %s does not offer TLS: turn it on there, or off here", where)
+	case errors.Is(err, nats.ErrTLS), isTLSAlert(err):
+		return nil, &awayError{fmt.Errorf("the broker at %s refused the TLS connection: %w: if it demands a client certificate, give --nats-cert and --nats-key", where, err)}
 	case err != nil:
 		return nil, &awayError{fmt.Errorf("cannot reach the broker at %s: %w: start it, or check --nats", where, err)}
 	}
@@ -102,6 +105,12 @@ func dialOnce(ctx context.Context, urls, where string, o Options, options []nats
 		return nil, err
 	}
 	return c, nil
+}
+
+// isTLSAlert goes by the name of the operation, since crypto/tls does not export the alerts that it receives.
+func isTLSAlert(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "remote error"
 }
 
 func withoutCredentials(urls string) (string, error) {

@@ -65,7 +65,7 @@ func (c *Conn) OpenLog(ctx context.Context, group string) (*Log, LogState, error
 
 // openStream creates a stream that refuses when it is full and never drops, or gives one more replicas.
 func (c *Conn) openStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	stream, err := c.js.Stream(ctx, config.Name)
+	stream, err := hedge(ctx, func(ctx context.Context) (jetstream.Stream, error) { return c.js.Stream(ctx, config.Name) })
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		config.Storage, config.Discard, config.Replicas = jetstream.FileStorage, jetstream.DiscardNew, c.replicas
 		stream, err = c.js.CreateStream(ctx, config)
@@ -120,6 +120,11 @@ func (l *Log) State(ctx context.Context) (LogState, error) {
 // Append stores frame as message seq, if the log ends just before that. After
 // any error but [ErrOvertaken] the outcome is unknown, and the same call may be repeated.
 func (l *Log) Append(ctx context.Context, seq uint64, frame []byte) error {
+	_, err := hedge(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, l.tryAppend(ctx, seq, frame) })
+	return err
+}
+
+func (l *Log) tryAppend(ctx context.Context, seq uint64, frame []byte) error {
 	_, err := l.js.Publish(ctx, l.subject, frame, jetstream.WithExpectLastSequence(seq-1), jetstream.WithRetryAttempts(0))
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		if _, gone := l.info(ctx); errors.Is(gone, ErrOvertaken) {
@@ -153,17 +158,18 @@ type Frame struct {
 }
 
 // Read returns up to count frames, of about size bytes in all, from the first
-// that is at or after seq. It may return none if the replica that answers lags.
+// that is at or after seq. It fails if there are none, or the replica that answers lags.
 func (l *Log) Read(ctx context.Context, seq uint64, count, size int) ([]Frame, error) {
+	return hedge(ctx, func(ctx context.Context) ([]Frame, error) { return l.tryRead(ctx, seq, count, size) })
+}
+
+func (l *Log) tryRead(ctx context.Context, seq uint64, count, size int) ([]Frame, error) {
 	messages, err := jetstreamext.GetBatch(ctx, l.js, l.name, count, jetstreamext.GetBatchSeq(seq), jetstreamext.GetBatchMaxBytes(size))
 	if err != nil {
 		return nil, err
 	}
 	var frames []Frame
 	for message, err := range messages {
-		if errors.Is(err, jetstreamext.ErrNoMessages) {
-			break
-		}
 		if err != nil {
 			return nil, err
 		}
@@ -172,6 +178,10 @@ func (l *Log) Read(ctx context.Context, seq uint64, count, size int) ([]Frame, e
 			break
 		}
 		frames = append(frames, Frame{Seq: message.Sequence, Data: message.Data})
+	}
+	if len(frames) == 0 {
+		// The iterator ends without an error when ctx does.
+		return nil, jetstreamext.ErrNoMessages
 	}
 	return frames, nil
 }
