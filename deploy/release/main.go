@@ -83,7 +83,7 @@ func (r release) build(root, platform string) (name string, data []byte, err err
 	a := archive{top: fmt.Sprintf("weir_%s_%s_%s", strings.TrimPrefix(r.Version, "v"), goos, goarch)}
 	err = errors.Join(
 		a.add("", bin, 0o755, "*"),
-		a.add("", root, 0o644, "*.md", "LICENSE*", "docs/*.*", "docs/*/*.*"),
+		a.add("", root, 0o644, "*.md", "LICENSE*", "docs/*.*", "docs/*/*.*", "deploy/nats.conf", "deploy/grafana/*", "deploy/prometheus/alerts.yml"),
 		addLicences(&a, tool),
 	)
 	if err != nil {

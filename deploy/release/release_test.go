@@ -77,7 +77,7 @@ func TestArchiveRunsTheMainJob(t *testing.T) {
 
 	command(t, r.Out, nil, tar, "-xf", path)
 	top := filepath.Join(r.Out, "weir_1.2.3_"+runtime.GOOS+"_"+runtime.GOARCH)
-	for _, name := range []string{"docs/cli.md", "licenses/github.com/nats-io/nats-server/v2/LICENSE"} {
+	for _, name := range []string{"docs/cli.md", "deploy/prometheus/alerts.yml", "licenses/github.com/nats-io/nats-server/v2/LICENSE"} {
 		_, err := os.Stat(filepath.Join(top, name))
 		clitest.Must(t, err)
 	}
