@@ -3,6 +3,8 @@ package load
 import (
 	"bufio"
 	"bytes"
+	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +14,15 @@ import (
 
 	"github.com/weirq/weir/loadtest/peers/internal/stamp"
 )
+
+func TestALoopWithNoBoundMakesNoCall(t *testing.T) {
+	_, err := Loop{Callers: 2}.Run(t.Context(), func(int) Call {
+		return func(context.Context, int) error { return errors.New("a call was made") }
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
 
 func TestPostCountsEveryReplyOnce(t *testing.T) {
 	var received atomic.Int64

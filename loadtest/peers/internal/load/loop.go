@@ -11,7 +11,7 @@ import (
 )
 
 // Loop is a closed loop: each caller makes its next call when the last is answered.
-// It ends after Calls calls in all or after For, whichever is set and comes first.
+// It ends after Calls calls in all or after For, whichever is set and comes first. With neither it makes no call.
 type Loop struct {
 	Callers int
 	Calls   int
@@ -44,7 +44,7 @@ func (l Loop) Run(ctx context.Context, newCall func(caller int) Call) (Result, e
 	var next atomic.Int64
 	for caller, call := range calls {
 		group.Go(func() error {
-			for sent := time.Since(began); l.For == 0 || sent < l.For; {
+			for sent := time.Since(began); sent < l.For || l.For == 0 && l.Calls > 0; {
 				n := int(next.Add(1) - 1)
 				if l.Calls > 0 && n >= l.Calls || ctx.Err() != nil {
 					return ctx.Err()

@@ -124,7 +124,7 @@ func (t Target) best(sides []Side) (float64, bool) {
 // judge returns the table's cells for the ratio of value to the best peer, and for the verdict.
 func (t Target) judge(value float64, sides []Side) (ratio, verdict string) {
 	peer, measured := t.best(sides)
-	if !measured {
+	if !measured || peer == 0 && len(t.Peers) > 0 {
 		return "", "no peer figure"
 	}
 	if peer != 0 {

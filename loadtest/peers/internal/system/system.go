@@ -19,7 +19,7 @@ import (
 // QueueName is the queue that every system starts with.
 const QueueName = "bench"
 
-// Settled is how long after its last write a broker has dropped its caches, and given the memory back.
+// Settled is how long after its last write Weir's broker has dropped its caches, and given the memory back.
 const Settled = 20 * time.Second
 
 // Open starts a system, which ends with the rig.

@@ -56,10 +56,10 @@ func FullestWindow(allowed []load.Timing, perSecond, burst int) float64 {
 }
 
 // Highest bisects for the highest rate up to ceiling that holds. Rates are
-// multiples of 100. It makes four tries, or up to eight while none has held.
+// multiples of 100. It makes five tries, or up to eight while none has held.
 func Highest(ceiling float64, holds func(perSecond int) (bool, error)) (int, error) {
 	best, tooHigh := 0, int(ceiling)
-	for try := 0; try < 4 || best == 0 && try < 8; try++ {
+	for try := 0; try < 5 || best == 0 && try < 8; try++ {
 		rate := (best + tooHigh) / 200 * 100
 		if rate == best {
 			break

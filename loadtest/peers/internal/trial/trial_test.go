@@ -52,7 +52,7 @@ func TestFullestWindowBlamesTheLimiterAndNotALateReply(t *testing.T) {
 }
 
 func TestHighestReportsOnlyARateThatHeld(t *testing.T) {
-	for limit, want := range map[int]int{99_000: 15_000, 9_500: 9_000, 300: 200, 0: 0} {
+	for limit, want := range map[int]int{99_000: 15_500, 9_700: 9_500, 300: 200, 0: 0} {
 		got, err := Highest(16_000, func(rate int) (bool, error) { return rate <= limit, nil })
 		if got != want || err != nil {
 			t.Errorf("with a true limit of %d: got %d, %v; want %d", limit, got, err, want)

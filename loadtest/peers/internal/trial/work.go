@@ -54,7 +54,7 @@ func AwaitDrained(ctx context.Context, q system.Queue) error {
 		if drained, err := q.Drained(ctx); drained || err != nil {
 			return err
 		}
-		if err := rig.Sleep(ctx, 20*time.Millisecond); err != nil {
+		if err := rig.Sleep(ctx, 10*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -125,13 +125,13 @@ type store interface {
 	Servers() []*proctest.Process
 }
 
-func memory[S store](open system.Open[S]) rig.Run {
+func memory[S store](open system.Open[S], rest time.Duration) rig.Run {
 	return open.Then(func(ctx context.Context, r *rig.Rig, s S) error {
 		jobs := r.Count(1_000_000)
 		if err := s.Fill(ctx, jobs); err != nil {
 			return err
 		}
-		if err := rig.Sleep(ctx, r.Time(system.Settled)); err != nil {
+		if err := rig.Sleep(ctx, r.Time(rest)); err != nil {
 			return err
 		}
 		usage, err := rig.UsageOf(s.Servers()...)

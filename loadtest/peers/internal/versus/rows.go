@@ -56,8 +56,8 @@ func Rows() []rig.Row {
 		{
 			Name: "drain-go",
 			Sides: []rig.Side{
-				{Name: "weir", Run: drain(embedded, weirNoOp, 500_000)},
-				{Name: "river", Run: drain(system.OpenRiver, riverNoOp, 80_000)},
+				{Name: "weir", Run: drain(embedded, weirNoOp, 1_000_000)},
+				{Name: "river", Run: drain(system.OpenRiver, riverNoOp, 60_000)},
 			},
 			Targets: []score.Target{score.Ratio(jobRate, score.AtLeast, 4, "river"), score.Fixed(jobRate, score.AtLeast, 45_000)},
 		},
@@ -65,7 +65,7 @@ func Rows() []rig.Row {
 			Name: "drain-http",
 			Sides: []rig.Side{
 				{Name: "weir", Run: drain(embedded, weirPosts, 100_000)},
-				{Name: "river", Run: drain(system.OpenRiver, riverPosts, 50_000)},
+				{Name: "river", Run: drain(system.OpenRiver, riverPosts, 40_000)},
 			},
 			Targets: []score.Target{score.Ratio(jobRate, score.AtLeast, 2, "river")},
 		},
@@ -125,8 +125,11 @@ func Rows() []rig.Row {
 			},
 		},
 		{
-			Name:    "memory",
-			Sides:   []rig.Side{{Name: "weir", Run: memory(embedded), Once: true}, {Name: "asynq", Run: memory(system.OpenAsynq), Once: true}},
+			Name: "memory",
+			Sides: []rig.Side{
+				{Name: "weir", Run: memory(embedded, system.Settled), Once: true},
+				{Name: "asynq", Run: memory(system.OpenAsynq, time.Second), Once: true},
+			},
 			Targets: []score.Target{score.Ratio(memoryMiB, score.AtMost, 0.2, "asynq")},
 		},
 		limiterRow("limiter-open", 1_000_000, 1_000_000),

@@ -54,7 +54,7 @@ func keys(ctx context.Context, r *rig.Rig) error {
 // drainKeys returns the CPU that the ingress and the worker spent on the drain.
 func drainKeys(ctx context.Context, r *rig.Rig, w *system.Weir, nominal int) (time.Duration, error) {
 	count, total := int64(r.Count(nominal)), r.Count(keyedJobs)
-	perKey := float64(keysTogether) / float64(nominal)
+	perKey := float64(keysTogether) / float64(count)
 	if err := w.Set(ctx, `{"per_key": {"rate": "%v/s"}}`, perKey); err != nil {
 		return 0, err
 	}

@@ -153,7 +153,7 @@ func (o operator) onDead(ctx context.Context, size int) error {
 	replay := func() (operation, error) {
 		return operation{
 			name: "replay all dead", method: http.MethodPost, url: w.URL(bench, "/dead/replay"), args: []string{"dead", "replay", bench},
-			viaGo: func() error { return errorOf(client.Replay(ctx, bench, nil)) },
+			viaGo: func() error { return errorOf(client.ReplayAll(ctx, bench)) },
 			check: func() error { return system.ExpectDepth(ctx, w, size) },
 		}, o.killAll(ctx, size)
 	}
