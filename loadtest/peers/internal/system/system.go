@@ -128,7 +128,7 @@ func Fill(ctx context.Context, submit func(context.Context, [][]byte) error, siz
 	return float64(jobs) / result.Elapsed.Seconds(), err
 }
 
-// BatchCallers, with [BatchLength], is where River's bulk insert is fastest.
+// BatchCallers at [BatchLength] is where River's bulk insert is fastest.
 const BatchCallers = 4
 
 // BatchLength is 5,000 jobs, or as many as fit in 4 MiB.
