@@ -144,11 +144,14 @@ func (s *submission) offerNext(ctx context.Context, most int, willWait bool) (re
 		return answers, err
 	})
 	if err != nil {
-		s.refuseRest(err)
+		for _, i := range s.left {
+			s.results[i].Err = err
+		}
+		s.left = nil
 		return 0
 	}
 	var again []int
-	var full *spec.Error
+	var blockage wire.Blockage
 	for n, a := range answers {
 		switch i := s.left[n]; {
 		case a.err == nil:
@@ -161,24 +164,22 @@ func (s *submission) offerNext(ctx context.Context, most int, willWait bool) (re
 				retryAfter = max(a.err.RetryAfter, 1)
 			}
 		default:
-			if s.results[i].Err = a.err; a.err.FillsQueue() {
-				full = a.err
-			}
+			s.results[i].Err = a.err
+			blockage.Note(s.requests[i].Key, a.err)
 		}
 	}
 	s.left = s.left[len(answers)-len(again):]
 	copy(s.left, again)
-	if s.inOrder && full != nil {
-		s.refuseRest(full)
+	if s.inOrder && !willWait {
+		s.left = slices.DeleteFunc(s.left, func(i int) bool {
+			err := blockage.Of(s.requests[i].Key)
+			if err != nil {
+				s.results[i].Err = err
+			}
+			return err != nil
+		})
 	}
 	return retryAfter
-}
-
-func (s *submission) refuseRest(err error) {
-	for _, i := range s.left {
-		s.results[i].Err = err
-	}
-	s.left = nil
 }
 
 func (s *submission) nextOffers(most int, willWait bool) (offers []wire.Offer, size int) {

@@ -68,9 +68,6 @@ func (e *Error) After(wait time.Duration) *Error {
 	return e
 }
 
-// FillsQueue reports whether the queue as a whole had no room.
-func (e *Error) FillsQueue() bool { return e.Reason == Capacity || e.Reason == MaxBytes }
-
 // CuredByWaiting reports whether the refusal is for lack of room, or by a door
 // limit that time refills. Waiting out a sample would defeat it.
 func (e *Error) CuredByWaiting() bool {

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -26,10 +27,9 @@ func (m *Machine) submit(s *wire.Submit) wire.Message {
 	}
 	answers := &wire.Answers{Items: make([]wire.Answer, 0, len(s.Offers))}
 	var (
-		q *queue
-		c = call{}
-		// noRoom keeps the later lines of a waiting batch behind one that was refused.
-		noRoom *spec.Error
+		q        *queue
+		c        = call{}
+		blockage wire.Blockage
 	)
 	for i := range s.Offers {
 		o := &s.Offers[i]
@@ -41,17 +41,17 @@ func (m *Machine) submit(s *wire.Submit) wire.Message {
 		}
 		if !o.SameCall {
 			clear(c)
-			noRoom = noStorage
+			blockage = wire.Blockage{}
 		}
-		answer, err := m.offer(q, o, c, noRoom)
+		answer, err := m.offer(q, o, c, cmp.Or(noStorage, blockage.Of(o.Key)))
 		m.countOffer(q, o, answer, err)
 		if err == nil {
 			answers.Items = append(answers.Items, answer)
 			continue
 		}
 		answers.Refuse(err)
-		if o.InOrder && err.FillsQueue() {
-			noRoom = err
+		if o.InOrder {
+			blockage.Note(o.Key, err)
 		}
 	}
 	return answers

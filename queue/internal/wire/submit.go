@@ -26,7 +26,7 @@ type Offer struct {
 	SameCall bool
 	// WillWait means that a refusal for lack of room is not final, and so is not counted.
 	WillWait bool
-	// InOrder means that once the queue has no room for one line of a call, it takes none of the rest.
+	// InOrder holds the call's later lines behind this one if it finds no room: see [Blockage].
 	InOrder bool
 	// Weight is what counts against max_bytes.
 	Weight uint32
