@@ -1,9 +1,11 @@
 package dashboard_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -18,7 +20,7 @@ import (
 func TestInChromium(t *testing.T) {
 	browser := startBrowser(t)
 	for name, test := range map[string]func(*visit){
-		"first queue": firstQueue, "stuck queue": stuckQueue, "chart": chart, "rate and pause": rateAndPause,
+		"first queue": firstQueue, "stuck queue": stuckQueue, "door limit": doorLimit, "chart": chart, "rate and pause": rateAndPause,
 		"jobs": sendAndLookUp, "dead jobs": deadJobs, "keys": throttledKey, "users' text": usersText,
 		"phone and dark": phoneAndDark, "ingress away": ingressAway,
 	} {
@@ -52,6 +54,23 @@ func stuckQueue(v *visit) {
 	v.sees(".tiles", "10 of 10 jobs", "No workers")
 	v.do(chromedp.Click(chromedp.CSS(`a[href="#calm"]`)))
 	v.sees("#name", "calm")
+}
+
+func doorLimit(v *visit) {
+	v.declare("sms", `"rate": "5/s", "admit": [{"algorithm": "sample", "percent": 0}]`)
+	v.open("/")
+	v.sees("#headline", "Empty")
+	ctx, stop := context.WithCancel(v.t.Context())
+	var producer sync.WaitGroup
+	defer producer.Wait()
+	defer stop()
+	producer.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+			v.offer("sms", 1, jobs.Request{})
+		}
+	})
+	v.sees("#headline", "Refusing")
+	v.sees("#reasons", "Sample")
 }
 
 func chart(v *visit) {

@@ -63,7 +63,9 @@ function explainLimit(q) {
     case "feeds":
       return found("warn", "Backed up", `The next queue, ${q.feeds}, has no room`, `${backlog} Look at what limits ${q.feeds}.`);
     case "worker_slots":
-      return found("warn", "Workers busy", "Every worker is busy", `${backlog} Add workers, or give them more slots.`);
+      return stats.workers > 0
+        ? found("warn", "Workers busy", "Every worker is busy", `${backlog} Add workers, or give them more slots.`)
+        : found("ok", "Pulled", "Jobs leave as fast as they are pulled", `${backlog} The queue's limits would allow more: pull more often, or more at once.`);
     case "adaptive":
       return found("warn", "Slowed", `Slowed to ${inForce}, because the receiver struggles`, `${backlog} The pace climbs back to ${q.rate} as it recovers.`);
     case "concurrency":

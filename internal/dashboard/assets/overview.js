@@ -18,7 +18,9 @@ let listings = [];
 /** Diagnoses each queue, with its pace since an earlier listing. @param {Queue[]} queues @returns {Entry[]} */
 export function assess(queues) {
   const at = performance.now();
-  listings = [...listings.filter((listing) => at - listing.at <= paceWindowMs), { at, queues: new Map(queues.map((q) => [q.name, q])) }];
+  // The one before is kept however old, or slow refreshes would show no pace at all.
+  const recent = listings.filter((listing, i) => at - listing.at <= paceWindowMs || i === listings.length - 1);
+  listings = [...recent, { at, queues: new Map(queues.map((q) => [q.name, q])) }];
   const seconds = Math.max((at - listings[0].at) / 1000, 1);
   const entries = queues.map((queue) => {
     const before = listings[0].queues.get(queue.name) ?? queue;
