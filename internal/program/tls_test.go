@@ -64,7 +64,7 @@ func TestHTTPAndAnEmbeddedBrokerOverTLS(t *testing.T) {
 
 	work := []string{"--nats", broker, "--queue", "q", "--rate", "100/s", "--to", url}
 	s.expectTurnedAway("--nats-ca", slices.Concat(work, identity, token)...)
-	s.expectTurnedAway("tls", slices.Concat(work, trust, token)...)
+	s.expectTurnedAway("--nats-cert", slices.Concat(work, trust, token)...)
 	s.expectTurnedAway("--nats-token", slices.Concat(work, trust, identity, []string{"--nats-token", "hunter2"})...)
 	worker := s.start(proctest.Worker, https, slices.Concat(work, trust, identity, token)...)
 
