@@ -156,6 +156,9 @@ func (c *Client) URL() string { return c.conn.URL() }
 
 // Ready says why jobs cannot be stored now, if they cannot.
 func (c *Client) Ready(ctx context.Context) error {
+	if c.closing.Err() != nil {
+		return fleet.ErrClosed
+	}
 	c.group(spec.DefaultGroup)
 	for _, g := range c.fleet.Joined() {
 		if err := g.Ready(ctx); err != nil {

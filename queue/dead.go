@@ -32,7 +32,7 @@ func (c *Client) Dead(ctx context.Context, queue, cursor string, limit int) (pag
 	return page, nil
 }
 
-// Replay gives dead jobs a fresh start, as far as capacity allows. Nil ids means all of them.
+// Replay gives the named dead jobs a fresh start, as far as capacity allows.
 func (c *Client) Replay(ctx context.Context, queue string, ids []string) (spec.Replayed, error) {
 	replayed, left, err := c.clearDead(ctx, wire.OpReplay, queue, ids)
 	return spec.Replayed{Replayed: replayed, Remaining: left}, err
@@ -44,7 +44,7 @@ func (c *Client) ReplayAll(ctx context.Context, queue string) (spec.Replayed, er
 	return spec.Replayed{Replayed: replayed, Remaining: left}, err
 }
 
-// DeleteDead destroys dead jobs. Nil ids means all of them.
+// DeleteDead destroys the named dead jobs.
 func (c *Client) DeleteDead(ctx context.Context, queue string, ids []string) (deleted int64, err error) {
 	deleted, _, err = c.clearDead(ctx, wire.OpDeleteDead, queue, ids)
 	return deleted, err
@@ -58,8 +58,9 @@ func (c *Client) DeleteAllDead(ctx context.Context, queue string) (deleted int64
 
 func (c *Client) clearDead(ctx context.Context, op wire.Op, queue string, ids []string) (changed, left int64, err error) {
 	const idsPerCommand = 10_000
-	if ids = knownIDs(ids); len(ids) <= idsPerCommand {
-		return c.inSteps(ctx, &wire.Command{Op: op, Name: queue, IDs: ids})
+	if ids = knownIDs(ids); len(ids) == 0 {
+		// To the keeper nil means all. It is still asked, so that an unknown queue is refused.
+		return c.inSteps(ctx, &wire.Command{Op: op, Name: queue, IDs: []string{}})
 	}
 	for some := range slices.Chunk(ids, idsPerCommand) {
 		more, moreLeft, err := c.inSteps(ctx, &wire.Command{Op: op, Name: queue, IDs: some})

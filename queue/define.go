@@ -14,8 +14,20 @@ import (
 // operator's pause or lowered rate.
 func (c *Client) Declare(ctx context.Context, name string, s Settings) error {
 	document, err := documentOf(s)
+	if err == nil && s.Budget != "" {
+		err = c.checkBudget(ctx, s.Budget, cmp.Or(s.Group, spec.DefaultGroup))
+	}
 	if err == nil {
 		_, _, err = c.define(ctx, &wire.Command{Op: wire.OpDeclare, Name: name, Kind: c.kind, Document: document})
+	}
+	return err
+}
+
+// checkBudget keeps a queue from leaving its group for one that would refuse it.
+func (c *Client) checkBudget(ctx context.Context, budget, group string) error {
+	_, err := c.group(group).command(ctx, &wire.Command{Op: wire.OpGetBudget, Name: budget})
+	if isElsewhere(err) {
+		return spec.Errorf(spec.Invalid, "budget: group %q has no budget %q: declare it first, and keep its queues in its group", group, budget)
 	}
 	return err
 }
@@ -59,7 +71,8 @@ func (c *Client) define(ctx context.Context, command *wire.Command) (q spec.Queu
 		return q, false, err
 	}
 	if created = reply.Created; reply.Moved != nil {
-		if reply, err = c.move(ctx, command, *reply.Moved); err != nil {
+		// The queue is in no group now, so the move goes on even if the caller gives up.
+		if reply, err = c.move(context.WithoutCancel(ctx), command, *reply.Moved); err != nil {
 			return q, false, err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/weirq/weir/queue/internal/fleet"
 	"github.com/weirq/weir/queue/internal/wire"
 	"github.com/weirq/weir/queue/spec"
 )
@@ -20,6 +21,9 @@ func (c *Client) Queue(ctx context.Context, name string) (spec.Queue, error) {
 
 // Queues returns every queue, by name.
 func (c *Client) Queues(ctx context.Context) ([]spec.Queue, error) {
+	if c.closing.Err() != nil {
+		return nil, fleet.ErrClosed
+	}
 	c.group(spec.DefaultGroup)
 	groups, err := c.fleet.All(ctx)
 	if err != nil {

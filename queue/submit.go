@@ -66,6 +66,7 @@ func (c *Client) SubmitBatch(ctx context.Context, queue string, requests []jobs.
 }
 
 // SubmitBatchWait is [Client.SubmitBatch], but waits for room until ctx ends.
+// Each key's jobs go in in order: once one is refused for lack of room, so are the rest.
 func (c *Client) SubmitBatchWait(ctx context.Context, queue string, requests []jobs.Request) []Result {
 	const (
 		shortestPause, longestPause = 5 * time.Millisecond, 250 * time.Millisecond
