@@ -31,6 +31,8 @@ var faults = []fault{
 	{"cut-leader", strike(leader, cut)},
 	{"cut-keeper", strike(keeper, cut)},
 	{"cut-worker", strike(worker, cut)},
+	{"isolate-leader", strike(leader, isolate)},
+	{"isolate-busiest", strike(busiestNode, isolate)},
 	{"rolling-restart", rollingRestart},
 	{"full-disk-leader", strike(leader, fillDisk)},
 	{"full-disk", fillAllDisks},
@@ -57,8 +59,17 @@ func freeze(_ *proctest.Fleet, p *proctest.Process) (func() error, error) {
 }
 
 func cut(fleet *proctest.Fleet, p *proctest.Process) (func() error, error) {
-	fleet.SetCut(p, true)
-	return func() error { fleet.SetCut(p, false); return nil }, nil
+	return cutFrom(fleet, p, fleet.All()), nil
+}
+
+// isolate parts a node from the other nodes. Its clients still reach it.
+func isolate(fleet *proctest.Fleet, p *proctest.Process) (func() error, error) {
+	return cutFrom(fleet, p, fleet.Brokers()), nil
+}
+
+func cutFrom(fleet *proctest.Fleet, p *proctest.Process, others []*proctest.Process) (mend func() error) {
+	fleet.SetCut(p, others, true)
+	return func() error { fleet.SetCut(p, others, false); return nil }
 }
 
 // NATS does not take up a stream again after a failed write, so the cure is a restart.
@@ -78,7 +89,7 @@ func strike(choose victim, do harm) func(context.Context, *scene) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(s.endure(ctx), mend())
+		return errors.Join(s.endure(ctx, p), mend())
 	}
 }
 

@@ -48,6 +48,21 @@ func otherNode(ctx context.Context, r *rig) (*proctest.Process, error) {
 	return otherThan(p, r.fleet.Brokers()), err
 }
 
+// busiestNode is the one that has the most clients.
+func busiestNode(ctx context.Context, r *rig) (busiest *proctest.Process, err error) {
+	most := -1
+	for _, p := range r.fleet.Brokers() {
+		report, err := readMonitor[struct{ Connections int }](ctx, p.URL+"/varz")
+		if err != nil {
+			return nil, err
+		}
+		if report.Connections > most {
+			busiest, most = p, report.Connections
+		}
+	}
+	return busiest, nil
+}
+
 func otherThan(p *proctest.Process, among []*proctest.Process) *proctest.Process {
 	if p == among[0] {
 		return among[1]
@@ -87,7 +102,7 @@ type jetStreamReport struct {
 func findLeader(ctx context.Context, fleet *proctest.Fleet) (*proctest.Process, []follower, error) {
 	const stream = "WEIR_" + spec.DefaultGroup
 	for _, p := range fleet.Brokers() {
-		report, err := readJetStream(ctx, p.URL)
+		report, err := readMonitor[jetStreamReport](ctx, p.URL+"/jsz?streams=true")
 		if err != nil {
 			return nil, nil, err
 		}
@@ -102,10 +117,10 @@ func findLeader(ctx context.Context, fleet *proctest.Fleet) (*proctest.Process, 
 	return nil, nil, errors.New("no node leads " + stream)
 }
 
-func readJetStream(ctx context.Context, monitor string) (report jetStreamReport, err error) {
+func readMonitor[Report any](ctx context.Context, page string) (report Report, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, monitor+"/jsz?streams=true", nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, page, nil)
 	if err != nil {
 		return report, err
 	}

@@ -128,10 +128,18 @@ type scene struct {
 	result faultResult
 }
 
-// endure leaves the fault in place for the hold time, and then until work goes on.
-func (s *scene) endure(ctx context.Context) error {
+// endure leaves the fault in place for the hold time, and then until work goes on and every other program is ready.
+func (s *scene) endure(ctx context.Context, victim *proctest.Process) error {
 	if err := s.SleepUntil(ctx, s.Now()+s.hold-time.Second); err != nil {
 		return err
+	}
+	for _, p := range slices.Concat(s.fleet.Ingresses, s.fleet.Workers) {
+		if p == victim {
+			continue
+		}
+		if err := p.WaitReady(ctx); err != nil {
+			return err
+		}
 	}
 	return s.awaitFlow(ctx)
 }

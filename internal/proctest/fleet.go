@@ -32,9 +32,12 @@ type Fleet struct {
 
 	lab      *Lab
 	shape    Shape
-	embedded string             // host:port of the first ingress's broker, if there are no nodes
-	links    map[string][]*Link // by the name of the process at either end
+	embedded string // host:port of the first ingress's broker, if there are no nodes
+	links    map[ends]*Link
 }
+
+// ends names the process that connects through a link, and the node that it reaches.
+type ends struct{ from, to string }
 
 // StartFleet starts a deployment and waits until all of it is ready.
 func (l *Lab) StartFleet(ctx context.Context, shape Shape) (*Fleet, error) {
@@ -47,7 +50,7 @@ func (l *Lab) StartFleet(ctx context.Context, shape Shape) (*Fleet, error) {
 
 // AddFleet returns a deployment that is not started yet. A lab holds at most one.
 func (l *Lab) AddFleet(shape Shape) (f *Fleet, err error) {
-	f = &Fleet{lab: l, shape: shape, links: map[string][]*Link{}}
+	f = &Fleet{lab: l, shape: shape, links: map[ends]*Link{}}
 	if f.ConfigPath, err = l.WriteFile("weir.yaml", shape.Config); err != nil {
 		return nil, err
 	}
@@ -137,15 +140,18 @@ func (f *Fleet) path(from, to, addr string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	f.links[from] = append(f.links[from], link)
-	f.links[to] = append(f.links[to], link)
+	f.links[ends{from, to}] = link
 	return link.Addr, nil
 }
 
-// SetCut cuts or mends every link to and from p. HTTP does not go through links.
-func (f *Fleet) SetCut(p *Process, cut bool) {
-	for _, link := range f.links[p.Name] {
-		link.SetCut(cut)
+// SetCut cuts or mends the links between p and the others. HTTP does not go through links.
+func (f *Fleet) SetCut(p *Process, others []*Process, cut bool) {
+	for _, other := range others {
+		for _, e := range []ends{{p.Name, other.Name}, {other.Name, p.Name}} {
+			if link := f.links[e]; link != nil {
+				link.SetCut(cut)
+			}
+		}
 	}
 }
 

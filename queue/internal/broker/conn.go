@@ -43,6 +43,8 @@ type Conn struct {
 	js       jetstream.JetStream
 	replicas int
 	embedded *embedded
+	// access holds the credentials and the TLS settings.
+	access []nats.Option
 	// onBreak is called whenever messages may have been lost.
 	onBreak  atomic.Pointer[func()]
 	complain func(error)
@@ -130,7 +132,7 @@ func withoutCredentials(urls string) (string, error) {
 }
 
 func connect(urls string, o Options, options []nats.Option) (*Conn, error) {
-	c := &Conn{replicas: o.Replicas, closed: make(chan struct{})}
+	c := &Conn{replicas: o.Replicas, access: options, closed: make(chan struct{})}
 	errorLog := rate.Sometimes{Interval: 10 * time.Second}
 	c.complain = func(err error) {
 		errorLog.Do(func() { o.Logger.Warn("a message to or from the broker was lost", "error", err) })

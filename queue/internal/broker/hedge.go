@@ -6,20 +6,20 @@ import (
 	"time"
 )
 
-// The pause before each further try doubles from the first to the last.
-const firstHedge, lastHedge = 100 * time.Millisecond, 400 * time.Millisecond
+// The pause before each further try doubles, up to the longest.
+const shortestPause, usualPause, longestPause = 3 * time.Millisecond, 100 * time.Millisecond, 400 * time.Millisecond
 
 // hedge makes a call that is safe to repeat, and repeats it alongside for as
 // long as it has no answer. A cluster goes on sending requests to a node that is
 // frozen or cut off, and only a new request can reach another node or a new leader.
 //
 // It returns the first success, or else the first try's error, once every try has ended.
-func hedge[T any](ctx context.Context, try func(context.Context) (T, error)) (T, error) {
+func hedge[T any](ctx context.Context, pause time.Duration, try func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	won := make(chan T, 1)
 	var others sync.WaitGroup
 	others.Go(func() {
-		for pause := firstHedge; ; pause = min(2*pause, lastHedge) {
+		for ; ; pause = min(2*pause, longestPause) {
 			select {
 			case <-ctx.Done():
 				return

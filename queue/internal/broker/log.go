@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
@@ -41,6 +43,10 @@ type Log struct {
 	name    string
 	subject string
 	stream  jetstream.Stream
+
+	replicated bool
+	// lastRead is how long the last read took, in nanoseconds.
+	lastRead atomic.Int64
 }
 
 // LogState is where a log begins and ends, and how large it may grow.
@@ -59,13 +65,13 @@ func (c *Conn) OpenLog(ctx context.Context, group string) (*Log, LogState, error
 	if err != nil {
 		return nil, LogState{}, err
 	}
-	l.stream = stream
+	l.stream, l.replicated = stream, stream.CachedInfo().Config.Replicas > 1
 	return l, stateOf(stream.CachedInfo()), nil
 }
 
 // openStream creates a stream that refuses when it is full and never drops, or gives one more replicas.
 func (c *Conn) openStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	stream, err := hedge(ctx, func(ctx context.Context) (jetstream.Stream, error) { return c.js.Stream(ctx, config.Name) })
+	stream, err := hedge(ctx, usualPause, func(ctx context.Context) (jetstream.Stream, error) { return c.js.Stream(ctx, config.Name) })
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		config.Storage, config.Discard, config.Replicas = jetstream.FileStorage, jetstream.DiscardNew, c.replicas
 		stream, err = c.js.CreateStream(ctx, config)
@@ -120,7 +126,7 @@ func (l *Log) State(ctx context.Context) (LogState, error) {
 // Append stores frame as message seq, if the log ends just before that. After
 // any error but [ErrOvertaken] the outcome is unknown, and the same call may be repeated.
 func (l *Log) Append(ctx context.Context, seq uint64, frame []byte) error {
-	_, err := hedge(ctx, func(ctx context.Context) (struct{}, error) { return struct{}{}, l.tryAppend(ctx, seq, frame) })
+	_, err := hedge(ctx, usualPause, func(ctx context.Context) (struct{}, error) { return struct{}{}, l.tryAppend(ctx, seq, frame) })
 	return err
 }
 
@@ -160,7 +166,19 @@ type Frame struct {
 // Read returns up to count frames, of about size bytes in all, from the first
 // that is at or after seq. It fails if there are none, or the replica that answers lags.
 func (l *Log) Read(ctx context.Context, seq uint64, count, size int) ([]Frame, error) {
-	return hedge(ctx, func(ctx context.Context) ([]Frame, error) { return l.tryRead(ctx, seq, count, size) })
+	pause := longestPause
+	if l.replicated {
+		// Any replica may be asked, so while one is frozen a third of all reads are lost, and each holds up deliveries.
+		pause = min(max(3*time.Duration(l.lastRead.Load()), shortestPause), longestPause)
+	}
+	return hedge(ctx, pause, func(ctx context.Context) ([]Frame, error) {
+		began := time.Now()
+		frames, err := l.tryRead(ctx, seq, count, size)
+		if err == nil {
+			l.lastRead.Store(int64(time.Since(began)))
+		}
+		return frames, err
+	})
 }
 
 func (l *Log) tryRead(ctx context.Context, seq uint64, count, size int) ([]Frame, error) {

@@ -106,10 +106,7 @@ func (g *Group) call(ctx context.Context, r Request) (wire.Message, error) {
 
 // pause waits before another try, or says why there should be none.
 func (g *Group) pause(ctx context.Context, v *view, began time.Time, patience time.Duration) *spec.Error {
-	g.mu.Lock()
-	waited := max(time.Since(began), time.Since(g.healthy)-beaconEvery)
-	g.mu.Unlock()
-	if waited >= patience && g.fleet.ctx.Err() == nil {
+	if max(time.Since(began), g.outage()) >= patience && g.fleet.ctx.Err() == nil {
 		return cmp.Or(g.problem(), unavailable("no process is coordinating group "+g.Name+" yet: try again, and check that most of the broker's nodes are up"))
 	}
 	select {

@@ -77,6 +77,7 @@ func Join(conn *broker.Conn, c Config) (f *Fleet, err error) {
 		return nil, err
 	}
 	conn.OnBreak(f.broke)
+	f.running.Go(f.escapeIsolation)
 	if c.Rank != Producer {
 		f.Group(spec.DefaultGroup)
 		f.running.Go(func() {
@@ -186,6 +187,20 @@ func (f *Fleet) broke() {
 	for _, g := range f.Joined() {
 		g.lose()
 		g.doubt()
+	}
+}
+
+// escapeIsolation looks for a better node of the cluster while any group has no working keeper.
+func (f *Fleet) escapeIsolation() {
+	for sleep(f.ctx, beaconEvery) {
+		if !slices.ContainsFunc(f.Joined(), func(g *Group) bool { return g.outage() >= 2*beaconEvery }) {
+			continue
+		}
+		if f.conn.LeaveIsolatedNode(f.ctx) {
+			f.Logger.Warn("this node of the broker is cut off from the rest; moving to another")
+		}
+		// Each look costs every node a connection.
+		sleep(f.ctx, 2*beaconEvery)
 	}
 }
 

@@ -131,6 +131,13 @@ func (g *Group) noteTrouble(trouble string) {
 	}
 }
 
+// outage is how long word of a keeper that can store jobs has been overdue.
+func (g *Group) outage() time.Duration {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return time.Since(g.healthy) - beaconEvery
+}
+
 func (g *Group) announce(b *wire.Beacon) {
 	g.fleet.conn.Publish(beaconSubject+g.Name, "", wire.Append(nil, b))
 }
