@@ -15,6 +15,8 @@ import (
 
 	"github.com/weirq/weir/internal/api"
 	"github.com/weirq/weir/internal/api/body"
+	"github.com/weirq/weir/queue"
+	"github.com/weirq/weir/queue/queuetest"
 	"github.com/weirq/weir/queue/spec"
 )
 
@@ -128,6 +130,7 @@ func TestFloodOfConnections(t *testing.T) {
 		p := servePipes(t)
 		flood := func(count int) {
 			for range count {
+				synctest.Wait()
 				p.dial(t)
 			}
 			synctest.Wait()
@@ -231,12 +234,32 @@ func TestShutdownEndsWaitsAndFinishesSubmits(t *testing.T) {
 	(<-producer).refused(429, spec.Capacity)
 	same(t, "jobs leased", len(read[body.Leases]((<-puller).is(200)).Jobs), 0)
 
+	idle := in.stall(get("/healthz"))
+	receive(t, idle).is(200)
 	go func() { _ = in.stop() }() // The cleanup checks its result.
-	eventually(t, "the port is closed", func() bool {
-		conn, err := net.Dial("tcp", in.addr)
-		return err != nil || conn.Close() != nil
-	})
+	_, _ = io.ReadAll(idle)       // It is closed once the shutdown has begun.
 	_, err := io.WriteString(underWay, "x")
 	must(t, err)
 	receive(t, underWay).is(202)
+}
+
+func TestBrokerAway(t *testing.T) {
+	t.Parallel()
+	broker := queuetest.New(t)
+	client, err := queue.Connect(t.Context(), broker.URL(), queue.Options{Logger: slog.New(slog.DiscardHandler)})
+	must(t, err)
+	t.Cleanup(func() { _ = client.Close() })
+	in := serve(t, api.Options{Client: client})
+	in.call("PUT", sms, plain).is(201)
+	must(t, broker.Close())
+
+	var calls sync.WaitGroup
+	for _, call := range []string{"POST " + sms + "/jobs", "POST " + sms + "/batch", "GET /v1/queues", "GET /readyz"} {
+		method, path, _ := strings.Cut(call, " ")
+		calls.Go(func() { in.call(method, path, oneLine).refused(503, spec.Unavailable, "broker") })
+	}
+	calls.Wait()
+	in.call("GET", "/healthz", "").is(200)
+	got := in.metrics()
+	same(t, "stats up, and refusals", []float64{got["weir_queue_stats_up"], got[`weir_jobs_refused_total{queue="sms",reason="unavailable"}`]}, []float64{0, 2})
 }
