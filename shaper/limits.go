@@ -37,12 +37,12 @@ func (ls Limits) Validate() error {
 	}
 	for i, s := range ls.Shared {
 		if err := s.Validate(); err != nil {
-			return fmt.Errorf("Shared[%d]: %w", i, err)
+			return fmt.Errorf("limit Shared[%d]: %w", i, err)
 		}
 	}
 	for i, s := range ls.PerKey {
 		if err := s.Validate(); err != nil {
-			return fmt.Errorf("PerKey[%d]: %w", i, err)
+			return fmt.Errorf("limit PerKey[%d]: %w", i, err)
 		}
 	}
 	return nil

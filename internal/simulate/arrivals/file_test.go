@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -108,7 +109,7 @@ func FuzzRead(f *testing.F) {
 		if !slices.IsSorted(times) || len(times) > 0 && (err != nil || times[0] < 0) {
 			t.Fatalf("got %v, %v", times, err)
 		}
-		if strings.ContainsAny(text, "\r\xff") {
+		if strings.Contains(text, "\r") || !utf8.ValidString(text) {
 			return
 		}
 		if again, _ := Read(strings.NewReader(strings.ReplaceAll(text, "\n", "\r\n")), Layout{}); !slices.Equal(again, times) {
