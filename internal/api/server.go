@@ -119,7 +119,6 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, grace time.Duration)
 	if server.Shutdown(deadline) != nil {
 		s.log.Warn("the grace time ran out, so closing the remaining connections", "connections", s.connections.used.Load())
 	}
-	<-served
 	return server.Close()
 }
 
