@@ -2,11 +2,14 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -20,6 +23,7 @@ type embedded struct {
 	server *server.Server
 	// lock is needed because two servers would share a directory without a word, and overwrite each other.
 	lock *flock.Flock
+	log  *serverLog
 }
 
 // Embed starts a broker that keeps its data in dir, and connects to it.
@@ -91,12 +95,12 @@ func (e *embedded) start(ctx context.Context, options *server.Options, logger *s
 	if e.server, err = server.NewServer(options); err != nil {
 		return fmt.Errorf("cannot start the embedded broker: %w", err)
 	}
-	log := &serverLog{logger: logger, limit: rate.NewLimiter(1, 10), fatal: make(chan string, 1)}
-	e.server.SetLogger(log, false, false)
+	e.log = &serverLog{logger: logger, limit: rate.NewLimiter(1, 10), fatal: make(chan string, 1)}
+	e.server.SetLogger(e.log, false, false)
 	e.server.Start()
 	for {
 		select {
-		case problem := <-log.fatal:
+		case problem := <-e.log.fatal:
 			return fmt.Errorf("cannot start the embedded broker: %s: free what it names, or choose another --nats-listen or --data", problem)
 		case <-ctx.Done():
 			return ctx.Err()
@@ -132,6 +136,9 @@ type serverLog struct {
 	logger *slog.Logger
 	limit  *rate.Limiter
 	fatal  chan string
+	// diskFilled is set once a write has found no room. The server says so only
+	// here, and answers no more writes to that stream until it is restarted.
+	diskFilled atomic.Bool
 }
 
 func (l *serverLog) Noticef(string, ...any) {}
@@ -150,6 +157,11 @@ func (l *serverLog) Fatalf(format string, args ...any) {
 }
 
 func (l *serverLog) log(level slog.Level, format string, args []any) {
+	for _, arg := range args {
+		if err, ok := arg.(error); ok && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)) {
+			l.diskFilled.Store(true)
+		}
+	}
 	if l.limit.Allow() {
 		l.logger.Log(context.Background(), level, "embedded broker", "detail", fmt.Sprintf(format, args...))
 	}

@@ -39,7 +39,7 @@ var noRoomCodes = []jetstream.ErrorCode{
 
 // Log is a group's write-ahead log: one bounded stream, to which only the keeper appends.
 type Log struct {
-	js      jetstream.JetStream
+	conn    *Conn
 	name    string
 	subject string
 	stream  jetstream.Stream
@@ -57,7 +57,7 @@ type LogState struct {
 
 // OpenLog creates the group's log if there is none.
 func (c *Conn) OpenLog(ctx context.Context, group string) (*Log, LogState, error) {
-	l := &Log{js: c.js, name: logPrefix + group, subject: logSubject + group}
+	l := &Log{conn: c, name: logPrefix + group, subject: logSubject + group}
 	stream, err := c.openStream(ctx, jetstream.StreamConfig{
 		Name: l.name, Description: "Weir: the log of one group of queues", Subjects: []string{l.subject},
 		MaxBytes: firstBound, AllowDirect: true,
@@ -104,7 +104,7 @@ func classify(err error) error {
 
 // info uses a handle of its own, since a shared one caches without a lock.
 func (l *Log) info(ctx context.Context) (*jetstream.StreamInfo, error) {
-	stream, err := l.js.Stream(ctx, l.name)
+	stream, err := l.conn.js.Stream(ctx, l.name)
 	if err != nil {
 		return nil, classify(err)
 	}
@@ -127,11 +127,14 @@ func (l *Log) State(ctx context.Context) (LogState, error) {
 // any error but [ErrOvertaken] the outcome is unknown, and the same call may be repeated.
 func (l *Log) Append(ctx context.Context, seq uint64, frame []byte) error {
 	_, err := hedge(ctx, usualPause, func(ctx context.Context) (struct{}, error) { return struct{}{}, l.tryAppend(ctx, seq, frame) })
+	if e := l.conn.embedded; errors.Is(err, context.DeadlineExceeded) && e != nil && e.log.diskFilled.Load() {
+		return fmt.Errorf("%w: the disk of the data directory ran out of room", ErrNoRoom)
+	}
 	return err
 }
 
 func (l *Log) tryAppend(ctx context.Context, seq uint64, frame []byte) error {
-	_, err := l.js.Publish(ctx, l.subject, frame, jetstream.WithExpectLastSequence(seq-1), jetstream.WithRetryAttempts(0))
+	_, err := l.conn.js.Publish(ctx, l.subject, frame, jetstream.WithExpectLastSequence(seq-1), jetstream.WithRetryAttempts(0))
 	if errors.Is(err, jetstream.ErrNoStreamResponse) {
 		if _, gone := l.info(ctx); errors.Is(gone, ErrOvertaken) {
 			return gone
@@ -182,7 +185,7 @@ func (l *Log) Read(ctx context.Context, seq uint64, count, size int) ([]Frame, e
 }
 
 func (l *Log) tryRead(ctx context.Context, seq uint64, count, size int) ([]Frame, error) {
-	messages, err := jetstreamext.GetBatch(ctx, l.js, l.name, count, jetstreamext.GetBatchSeq(seq), jetstreamext.GetBatchMaxBytes(size))
+	messages, err := jetstreamext.GetBatch(ctx, l.conn.js, l.name, count, jetstreamext.GetBatchSeq(seq), jetstreamext.GetBatchMaxBytes(size))
 	if err != nil {
 		return nil, err
 	}
@@ -220,7 +223,7 @@ func (l *Log) Resize(ctx context.Context, bound int64) error {
 		return err
 	}
 	info.Config.MaxBytes = bound
-	_, err = l.js.UpdateStream(ctx, info.Config)
+	_, err = l.conn.js.UpdateStream(ctx, info.Config)
 	return classify(err)
 }
 

@@ -31,13 +31,17 @@ func (g *Group) stand(ctx context.Context) {
 		if err == nil || ctx.Err() != nil {
 			continue
 		}
-		complaints.Do(func() { g.fleet.Logger.Warn("cannot take over the group", "group", g.Name, "error", err) })
+		_, unreadable := errors.AsType[*loadError](err)
+		// A first try often fails on a cluster, while a new log has no leader yet.
+		if unreadable || g.outage() >= time.Second {
+			complaints.Do(func() { g.fleet.Logger.Warn("cannot take over the group", "group", g.Name, "error", err) })
+		}
 		g.mu.Lock()
 		if g.view.Load().isVacant() {
 			g.trouble = "no process could open the log: " + err.Error()
 		}
 		g.mu.Unlock()
-		if _, unreadable := errors.AsType[*loadError](err); unreadable {
+		if unreadable {
 			sleep(ctx, 5*time.Second)
 		}
 	}
