@@ -87,7 +87,7 @@ func TestARefusedJobUsesUpNoDoorLimit(t *testing.T) {
 	q.submitAll(jobs.Request{Key: "b", Cost: 2}, jobs.Request{Key: "c"})
 
 	err := q.offer(jobs.Request{Key: "d"})
-	if wait := refused(t, err, queue.ErrLimited, "5/h").RetryAfter; wait < 30*time.Minute || wait > time.Hour || errors.Is(err, queue.ErrFull) {
+	if wait := refused(t, err, queue.ErrLimited, "5/h"); wait < 30*time.Minute || wait > time.Hour || errors.Is(err, queue.ErrFull) {
 		t.Errorf("%v: retry after %v, want nearly an hour", err, wait)
 	}
 	q.patch(`{"admit": [{"algorithm": "sliding_window", "rate": "7/h"}]}`)

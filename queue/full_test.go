@@ -28,8 +28,8 @@ func TestAFullQueueStillFinishesRetriesAndDeadLetters(t *testing.T) {
 			q, tenBytes := start(t, settings), text("0123456789")
 			isFull := func() {
 				t.Helper()
-				if refusal := refused(t, q.offer(tenBytes), queue.ErrFull, limit); refusal.RetryAfter <= 0 {
-					t.Errorf("%v does not say when to try again", refusal)
+				if refused(t, q.offer(tenBytes), queue.ErrFull, limit) <= 0 {
+					t.Error("the refusal does not say when to try again")
 				}
 			}
 			q.submitAll(tenBytes, tenBytes, jobs.Request{Payload: tenBytes.Payload, Delay: time.Hour})

@@ -277,13 +277,13 @@ func equal[T any](t *testing.T, what string, got, want T) {
 }
 
 // refused checks the class of an error, and that its message holds the given words.
-func refused(t *testing.T, err, class error, words string) *spec.Error {
+func refused(t *testing.T, err, class error, words string) (retryAfter time.Duration) {
 	t.Helper()
 	refusal, ok := errors.AsType[*spec.Error](err)
 	if !ok || !errors.Is(err, class) || !strings.Contains(err.Error(), words) {
 		t.Fatalf("got %v, want a refusal that matches %q and says %q", err, class, words)
 	}
-	return refusal
+	return refusal.RetryAfter
 }
 
 func errorOf[T any](_ T, err error) error { return err }

@@ -35,7 +35,8 @@ func (s *shift) runner() {
 	base, idle := context.WithoutCancel(s.ctx), time.NewTimer(runnerIdle)
 	defer idle.Stop()
 	for {
-		for called := true; s.runNext(base, called); called = false {
+		for called := true; s.runNext(base, called); {
+			called = false
 		}
 		idle.Reset(runnerIdle)
 		select {
