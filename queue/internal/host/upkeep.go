@@ -71,6 +71,8 @@ func (l *loop) keptUp(result upkeepResult) {
 	u := &l.upkeep
 	if u.busy, u.problem = false, nil; result.err != nil {
 		u.problem = cannotStore(result.err)
+		// A keeper on the wrong side of a partition must stop renewing leases.
+		l.machine.Affirm()
 	} else if result.room.Bytes > 0 {
 		u.room = result.room
 		l.machine.SetRoom(u.room)

@@ -183,8 +183,7 @@ func (m *Machine) fullRefusal(q *queue, reason spec.Reason) *spec.Error {
 	if q.census[dead] > *q.settings.Dead.Max || reason == spec.MaxBytes && q.census[dead] > 0 {
 		err.Message += "; its dead jobs take room too, so replay or delete them"
 	}
-	err.After(retryAfter(m.timeToRoom(q)))
-	q.full = fullness{refusal: err, until: m.now.Add(20 * time.Millisecond)}
+	q.full = fullness{refusal: err.After(retryAfter(m.timeToRoom(q))), until: m.now.Add(20 * time.Millisecond)}
 	return err
 }
 

@@ -6,12 +6,16 @@ import (
 	"github.com/weirq/weir/queue/internal/wire"
 )
 
+// Affirm writes a record that changes nothing, so that every later reply waits
+// for proof that the log is still this keeper's.
+func (m *Machine) Affirm() { wire.Fixed(m.record(recordMarker), &m.epoch) }
+
 // restatement returns steps that write again all that the log says of anything
 // but jobs. Each step writes the state as it is when the step runs, so other
 // work can go on between them.
 func (m *Machine) restatement() []func() {
 	// The first step always writes, since the log's last frame carries the clock and the token.
-	steps := []func(){func() { wire.Fixed(m.record(recordMarker), &m.epoch) }}
+	steps := []func(){m.Affirm}
 	steps = append(steps, inBatches(sortedValues(m.budgets), func(b *budget) {
 		m.logDefinition(recordBudget, &b.definition)
 		m.logHold(scope{budget: b})

@@ -154,7 +154,7 @@ func (m *Grant) code(c *Coder) {
 	List(c, &m.RecallKeys, func(key *string, c *Coder) { String(c, key) })
 	List(c, &m.Lost, func(token *uint64, c *Coder) { Uint(c, token) })
 	List(c, &m.Permits, func(p *Permit, c *Coder) {
-		p.Run.code(c)
+		p.code(c)
 		Fixed(c, &p.Slot)
 		Fixed(c, &p.Accepted)
 		String(c, &p.Key)
@@ -200,6 +200,6 @@ func (m *Settle) code(c *Coder) {
 	List(c, &m.Items, func(s *Settlement, c *Coder) {
 		String(c, &s.Queue)
 		Uint(c, &s.Incarnation)
-		s.Outcome.code(c)
+		s.code(c)
 	})
 }
