@@ -85,13 +85,14 @@ func topRate[Q system.Backlogged](open system.Open[Q], crew system.Crew, jobs in
 		if err != nil {
 			return err
 		}
-		// The span is whole windows of BullMQ's limiter, so that its bursts do not count against it.
+		// The span is whole windows of BullMQ's limiter, so that its bursts do not count against it,
+		// and it gets one more window in which to warm up.
 		paced := crew
 		paced.Interval = r.Time(crew.Interval).Truncate(10 * time.Millisecond)
 		second := r.Time(time.Second).Truncate(10 * time.Millisecond)
-		span := trial.Span{WarmUp: second, Length: 2 * second}
+		span := trial.Span{WarmUp: second + paced.Interval, Length: 2 * second}
 		// The first drain includes a cold start, so a warm system may hold more.
-		const headroom = 1.25
+		const headroom = 1.5
 		highest, err := trial.Highest(headroom*unlimited, func(perSecond int) (held bool, err error) {
 			paced.Rate = perSecond
 			err = r.Apart(ctx, open.Then(func(ctx context.Context, _ *rig.Rig, q Q) error {

@@ -33,7 +33,8 @@ var (
 	riverPosts = system.Crew{Processes: 1, Concurrency: 1000, Interval: 2 * time.Millisecond, Post: true}
 
 	// A long window makes BullMQ fast and uneven, and a short one even and slow.
-	bullFleet = system.Crew{Processes: 3, Concurrency: 300, Interval: time.Second}
+	// Further processes would each spend the run compiling the same JavaScript.
+	bullNoOp = system.Crew{Processes: 1, Concurrency: 300, Interval: time.Second}
 
 	// A millisecond is River's shortest cooldown.
 	eager = system.Crew{Processes: 1, Concurrency: 16, Interval: time.Millisecond}
@@ -49,7 +50,7 @@ func Rows() []rig.Row {
 			Name: "top-rate",
 			Sides: []rig.Side{
 				{Name: "weir", Run: topRate(embedded, weirFleet, 300_000), Once: true},
-				{Name: "bullmq", Run: topRate(system.OpenBullMQ, bullFleet, 30_000), Once: true},
+				{Name: "bullmq", Run: topRate(system.OpenBullMQ, bullNoOp, 30_000), Once: true},
 			},
 			Targets: []score.Target{score.Ratio(jobRate, score.AtLeast, 4, "bullmq")},
 		},
