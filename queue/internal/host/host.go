@@ -88,7 +88,9 @@ func Load(ctx context.Context, c Config, epoch uint64) (*Host, error) {
 		return nil, fmt.Errorf("reading the log: %w", err)
 	}
 	h.clock.start(h.machine.Now())
-	h.machine.Start(h.clock.now())
+	if err := h.machine.Start(h.clock.now()); err != nil {
+		return nil, err
+	}
 	h.upkeep = newUpkeep(state.Bound)
 	h.begun.Store(epoch)
 	h.machine.SetRoom(h.upkeep.room)

@@ -43,6 +43,8 @@ const (
 	recordKeyPause recordKind = 11
 	recordMeter    recordKind = 12
 	recordUse      recordKind = 13
+	// recordTrim names the first frame that is still needed.
+	recordTrim recordKind = 14
 )
 
 // Marker returns the frame with which a process claims the log. The nonce lets

@@ -3,6 +3,7 @@ package keeper
 import (
 	"bytes"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,8 +21,7 @@ func takeOver(frames ...[]byte) (*Machine, error) {
 			return nil, err
 		}
 	}
-	m.Start(seedTime)
-	return m, nil
+	return m, m.Start(seedTime)
 }
 
 // sealAll returns the frames that wait to be stored, and the last permit in their replies.
@@ -76,6 +76,7 @@ func seedFrame(t testing.TB) []byte {
 		run.Result = result
 		handle(&wire.Settle{Items: []wire.Settlement{run}})
 	}
+	wire.Uint(m.record(recordTrim), new(uint64(1)))
 	joined := Marker(1)
 	for _, frame := range append(frames, restateAll(m)...) {
 		c := wire.Reader(frame)
@@ -91,7 +92,7 @@ func TestTheFuzzSeedHoldsEveryKindOfRecord(t *testing.T) {
 		seen[r.kind] = true
 		return nil
 	})
-	if _, replayErr := takeOver(seed); err != nil || replayErr != nil || len(seen) != int(recordUse) {
+	if _, replayErr := takeOver(seed); err != nil || replayErr != nil || len(seen) != int(recordTrim) {
 		t.Errorf("kinds %v, errors %v, %v", seen, err, replayErr)
 	}
 }
@@ -107,6 +108,16 @@ func TestAFrameThatCannotBeReadIsRefused(t *testing.T) {
 	seed[0] = Format + 1
 	if _, err := takeOver(seed); !errors.Is(err, errNewerFormat) {
 		t.Errorf("a newer format: got %v", err)
+	}
+}
+
+func TestALogThatHasLostItsHeadIsRefused(t *testing.T) {
+	m := New(Config{Group: "default"})
+	if err := errors.Join(m.Replay(7, seedFrame(t)), m.Replay(8, Marker(1))); err != nil {
+		t.Fatal(err)
+	}
+	if err := m.Start(seedTime); err == nil || !strings.Contains(err.Error(), "jobs are missing") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -19,10 +19,12 @@ type replay struct {
 	queues map[uint32]*queue
 	meters map[uint64]*meter
 	starts map[*job]startRecord
+	// needed is the first frame that the log should still have.
+	needed uint64
 }
 
 func newReplay() *replay {
-	return &replay{queues: map[uint32]*queue{}, meters: map[uint64]*meter{}, starts: map[*job]startRecord{}}
+	return &replay{queues: map[uint32]*queue{}, meters: map[uint64]*meter{}, starts: map[*job]startRecord{}, needed: 1}
 }
 
 func (r *replay) queue(incarnation uint32) *queue {
@@ -47,6 +49,7 @@ type record struct {
 	keyPause   keyPauseRecord
 	meter      meterRecord
 	use        useRecord
+	trim       uint64
 }
 
 // readFrame calls visit for each record. The record is reused.
@@ -98,6 +101,8 @@ func (r *record) code(c *wire.Coder) {
 		r.meter.code(c)
 	case recordUse:
 		r.use.code(c)
+	case recordTrim:
+		wire.Uint(c, &r.trim)
 	default:
 		c.Err = wire.ErrMalformed
 	}
@@ -143,6 +148,8 @@ func (m *Machine) apply(r *record) error {
 		m.replay.queue(r.keyPause.Queue).lane(r.keyPause.Key).paused = r.keyPause.Paused
 	case recordMeter:
 		return m.applyMeter(&r.meter)
+	case recordTrim:
+		m.replay.needed = r.trim
 	case recordUse:
 		if mt := m.replay.meters[r.use.ID]; mt != nil {
 			mt.apply(inherit(mt.spec, r.use.Use))
@@ -227,7 +234,10 @@ func inherit(s *shaper.Spec, u shaper.Use) shaper.Use {
 }
 
 // Start ends the replay, whose last frame must have been this keeper's marker.
-func (m *Machine) Start(now shaper.Time) {
+func (m *Machine) Start(now shaper.Time) error {
+	if first := m.log.segments[0].first; first > m.replay.needed {
+		return fmt.Errorf("the log starts at frame %d and needs all from %d on, so jobs are missing: restore a whole backup, or delete the stream to start empty", first, m.replay.needed)
+	}
 	m.Excuse(now)
 	m.epoch = m.log.seq - 1
 	if m.token > 0 {
@@ -246,6 +256,7 @@ func (m *Machine) Start(now shaper.Time) {
 	}
 	m.estimateRestatement()
 	m.replay = nil
+	return nil
 }
 
 func (m *Machine) resumeQueue(q *queue) {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/weirq/weir/queue/internal/wire"
 )
 
 // A sweep starts when the log is this much larger than what it needs to hold.
@@ -123,10 +125,15 @@ func (m *Machine) sweepIfOver(slack int64) {
 // asks for the next one if the log is still too long.
 func (m *Machine) discardOldest() {
 	s, l := &m.sweep, &m.log
+	var trim uint64
 	for l.segments[0].first < s.cut && l.segments[0].jobs == 0 {
 		l.size -= l.segments[0].size
 		l.segments = l.segments[1:]
-		l.open.Trim = l.segments[0].first
+		trim = l.segments[0].first
+	}
+	if trim > 0 {
+		wire.Uint(m.record(recordTrim), &trim)
+		l.open.Trim = trim
 	}
 	if l.segments[0].first < s.cut && m.excess()+l.live/4 > 0 {
 		l.open.Reread = Span{First: l.segments[0].first, End: l.segments[1].first}

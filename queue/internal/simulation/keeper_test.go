@@ -52,7 +52,9 @@ func (w *world) elect() {
 	}
 	// The clocks of two machines differ, but a keeper's never starts behind its log.
 	k.skew = max(w.between(-keeper.ClockDoubt/2, keeper.ClockDoubt/2), k.machine.Now().Sub(genesis.Add(w.now)))
-	k.machine.Start(k.clock())
+	if err := k.machine.Start(k.clock()); err != nil {
+		w.t.Fatal(err)
+	}
 	w.keeper = k
 	k.step()
 	for _, worker := range w.workers {
