@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net/http"
 	"strings"
@@ -15,6 +16,14 @@ import (
 	"github.com/weirq/weir/loadtest/traffic"
 	"github.com/weirq/weir/queue/spec"
 )
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so the number of cores is no guide. The command line still decides.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // world is one test's deployment, with its producer and its receiver.
 type world struct {

@@ -45,7 +45,7 @@ func reportOf[R any](t *testing.T, args ...string) (report R, code int) {
 // The stalls are reported, not held to their target, which a busy machine can miss.
 func TestAShortFaultRunLosesNothing(t *testing.T) {
 	t.Parallel()
-	report, code := reportOf[faultsReport](t, "faults", "--only=kill-leader,freeze-keeper,cut-worker,full-disk", "--rate=100/s", "--hold=3s", "--within=5m")
+	report, code := reportOf[faultsReport](t, "faults", "--only=kill-leader,freeze-keeper,isolate-busiest,full-disk", "--rate=100/s", "--hold=3s", "--within=5m")
 	if code != 0 || len(report.Faults) != 4 || report.Faults[3].Refusal == "" || report.Jobs.Refused == 0 {
 		t.Error("want four faults under overload, a refusal for the full disk, and no broken promise")
 	}

@@ -38,7 +38,7 @@ type soakReport struct {
 type sample struct {
 	Seconds float64 `json:"seconds"`
 	Depth   int64   `json:"depth"`
-	// Bytes holds each process's resident memory by its name, and the broker's files as "disk".
+	// Bytes holds the peaks since the last sample: of each process's resident memory by its name, and of the broker's files as "disk".
 	Bytes map[string]int64 `json:"bytes"`
 }
 
@@ -69,23 +69,38 @@ func (r *rig) watch(ctx context.Context, length time.Duration) ([]sample, error)
 	samples := make([]sample, soakSamples)
 	for i := range samples {
 		elapsed := length * time.Duration(i+1) / soakSamples
-		if err := r.SleepUntil(ctx, began+elapsed); err != nil {
+		peaks, err := r.peaksUntil(ctx, began+elapsed)
+		if err != nil {
 			return nil, err
 		}
 		q, err := r.doors[0].Describe(ctx)
 		if err != nil {
 			return nil, err
 		}
-		s := sample{Seconds: elapsed.Seconds(), Depth: q.Stats.Depth, Bytes: map[string]int64{"disk": r.fleet.Disk()}}
-		for _, p := range r.fleet.All() {
-			if s.Bytes[p.Name], err = p.Memory(); err != nil {
-				return nil, fmt.Errorf("cannot read the memory of %s: %w", p.Name, err)
-			}
-		}
+		s := sample{Seconds: elapsed.Seconds(), Depth: q.Stats.Depth, Bytes: peaks}
 		samples[i] = s
 		r.console.say("%v: %d accepted, depth %d, disk %v", elapsed.Round(time.Second), r.Accepted(), s.Depth, spec.Size(s.Bytes["disk"]))
 	}
 	return samples, nil
+}
+
+// peaksUntil looks every second, since use rises and falls with each garbage collection and each trim of the log.
+func (r *rig) peaksUntil(ctx context.Context, end time.Duration) (map[string]int64, error) {
+	peaks := map[string]int64{}
+	for len(peaks) == 0 || r.Now() < end {
+		if err := r.SleepUntil(ctx, min(r.Now()+time.Second, end)); err != nil {
+			return nil, err
+		}
+		peaks["disk"] = max(peaks["disk"], r.fleet.Disk())
+		for _, p := range r.fleet.All() {
+			memory, err := p.Memory()
+			if err != nil {
+				return nil, fmt.Errorf("cannot read the memory of %s: %w", p.Name, err)
+			}
+			peaks[p.Name] = max(peaks[p.Name], memory)
+		}
+	}
+	return peaks, nil
 }
 
 func (r *soakReport) columns() []string { return slices.Sorted(maps.Keys(r.Samples[0].Bytes)) }
