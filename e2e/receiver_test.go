@@ -34,7 +34,6 @@ type answer struct {
 var (
 	done      = answer{status: http.StatusOK}
 	failed    = answer{status: http.StatusInternalServerError}
-	rejected  = answer{status: http.StatusUnprocessableEntity}
 	down      = answer{status: http.StatusServiceUnavailable}
 	throttled = func(seconds string) answer { return answer{http.StatusTooManyRequests, seconds} }
 )

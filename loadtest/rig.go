@@ -98,14 +98,14 @@ func (p plan) with(ctx context.Context, c *console, use func(*rig) error) (err e
 }
 
 // serve answers HTTP on addr until stop is called.
-func serve(addr string, handler http.Handler) (url string, stop func() error, err error) {
+func serve(addr string, handler http.Handler) (url string, stop func(), err error) {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return "", nil, fmt.Errorf("cannot receive: %w; choose another --listen", err)
 	}
 	server := &http.Server{Handler: handler, ReadTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }() // It returns only when stopped.
-	return "http://" + listener.Addr().String(), server.Close, nil
+	return "http://" + listener.Addr().String(), func() { _ = server.Close() }, nil
 }
 
 func (r *rig) start(ctx context.Context, lab *proctest.Lab, p plan, target string) error {

@@ -81,7 +81,8 @@ func Join(conn *broker.Conn, c Config) (f *Fleet, err error) {
 	if c.Rank != Producer {
 		f.Group(spec.DefaultGroup)
 		f.running.Go(func() {
-			for f.list(f.ctx) != nil && sleep(f.ctx, time.Second) {
+			for f.list(f.ctx) != nil && f.ctx.Err() == nil {
+				sleep(f.ctx, time.Second)
 			}
 		})
 	}
