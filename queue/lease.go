@@ -58,7 +58,7 @@ func (c *Client) pull(ctx context.Context, g *group, p *wire.Pull) (*wire.Grant,
 	result := make(chan pulled)
 	go func() {
 		g.pullMu.Lock()
-		p.Sent, p.Transit = c.now(), g.pullClock.Transit()
+		p.Sent, p.RoundTrip, p.Transit = c.now(), g.pullClock.RoundTrip(), g.pullClock.Transit()
 		g.pullMu.Unlock()
 		grant, err := fleet.Call[*wire.Grant](c.closing, g.Group, fleet.Request{Message: p, Wait: p.Wait})
 		if c.closing.Err() != nil {

@@ -3,6 +3,8 @@ package queue_test
 import (
 	"context"
 	"errors"
+	"net"
+	"strings"
 	"testing"
 	"time"
 
@@ -84,4 +86,40 @@ func TestALeaseOutlivesARestart(t *testing.T) {
 	q = embed(t, dir, "")
 	q.settle(job, nil)
 	equal(t, "state", q.status(id).State, jobs.Done)
+}
+
+// slowLink forwards one connection to address, and holds back each read.
+func slowLink(t *testing.T, address string, delay time.Duration) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	carry := func(to, from net.Conn) {
+		defer to.Close()
+		buffer := make([]byte, 64<<10)
+		for n, err := from.Read(buffer); err == nil; n, err = from.Read(buffer) {
+			time.Sleep(delay)
+			_, _ = to.Write(buffer[:n])
+		}
+	}
+	go func() {
+		near, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		if far, err := net.Dial("tcp", address); err == nil {
+			go carry(near, far)
+			carry(far, near)
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestAPacedQueueCanBePulledOverASlowLink(t *testing.T) {
+	r := start(t, `"rate": "100/s"`)
+	id := r.submit(text("far"))
+	link := slowLink(t, strings.TrimPrefix(r.URL(), "nats://"), 15*time.Millisecond)
+	far := rigOf(t)(queue.Connect(t.Context(), link, queue.Options{AllowUnsynced: true, Logger: loggerOf(t)}))
+	if job := far.lease(); job.ID != id {
+		t.Errorf("leased %s, want %s", job.ID, id)
+	}
 }

@@ -42,6 +42,8 @@ var mistakes = map[string]string{
 	`"group": "a.b"`:       `group: group name "a.b" is not valid`,
 	`"burst": 1,`:          "not valid JSON",
 
+	`"per_key": {"rate": "1/h", "overrides": {"a": {"burst": 1000000}}}`: "per_key.overrides.a: burst 1000000 is over a century",
+
 	`"quotas": ["1/s", "unlimited"]`:                        "quotas.1: a quota cannot be unlimited",
 	`"retry": {"backoff": "2h", "max_backoff": "1h"}`:       "retry.backoff: 2h is out of range",
 	`"admit": [{"algorithm": "sample"}]`:                    "admit.0.percent: is required",

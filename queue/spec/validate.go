@@ -104,7 +104,7 @@ func (p *PerKey) validate() error {
 		return problem("overrides", "has %d keys: use at most %d", len(p.Overrides), MaxOverrides)
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.Overrides)) {
-		if err := cmp.Or(jobs.ValidateKey(key), p.Overrides[key].validate()); err != nil {
+		if err := cmp.Or(jobs.ValidateKey(key), p.Overrides[key].validate(), p.For(key).validatePace()); err != nil {
 			return within(err, "overrides", key)
 		}
 	}
@@ -117,7 +117,16 @@ func (l KeyLimits) validate() error {
 		between("burst", cmp.Or(l.Burst, 1), 1, maxCount),
 		between("concurrency", cmp.Or(l.Concurrency, 1), 1, MaxConcurrency),
 		between("capacity", cmp.Or(l.Capacity, 1), 1, maxCount),
+		l.validatePace(),
 	)
+}
+
+// validatePace checks the rate and the burst together.
+func (l KeyLimits) validatePace() error {
+	if l.Rate.IsZero() || l.Rate.IsUnlimited() {
+		return nil
+	}
+	return shaper.Spec{Algorithm: shaper.Pace, Rate: l.Rate, Burst: l.Burst}.Validate()
 }
 
 func (a Admit) validate() error {

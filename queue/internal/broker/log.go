@@ -216,15 +216,16 @@ func (l *Log) Trim(ctx context.Context, seq uint64) error {
 	return l.stream.Purge(ctx, jetstream.WithPurgeSequence(seq))
 }
 
-// Resize sets the log's bound.
-func (l *Log) Resize(ctx context.Context, bound int64) error {
+// Resize sets the log's bound, and returns it. It stays well above what is stored
+// now, since a log that takes no write can be neither trimmed nor claimed.
+func (l *Log) Resize(ctx context.Context, bound int64) (int64, error) {
 	info, err := l.info(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	info.Config.MaxBytes = bound
+	info.Config.MaxBytes = max(bound, min(info.Config.MaxBytes, int64(info.State.Bytes)+firstBound))
 	_, err = l.conn.js.UpdateStream(ctx, info.Config)
-	return classify(err)
+	return info.Config.MaxBytes, classify(err)
 }
 
 // Groups lists the groups that have a log.

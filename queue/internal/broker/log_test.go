@@ -71,12 +71,20 @@ func TestTrimmingNothingKeepsEverything(t *testing.T) {
 
 func TestAFullLogRefusesAndDropsNothing(t *testing.T) {
 	ctx, log := logOf(t, "a")
-	check(t, log.Resize(ctx, 1<<10))
-	large := make([]byte, 2<<10)
-	if err := log.Append(ctx, 2, large); !errors.Is(err, ErrNoRoom) {
+	large, seq := make([]byte, 900<<10), uint64(2)
+	for ; seq < 2+firstBound/uint64(len(large)); seq++ {
+		check(t, log.Append(ctx, seq, large))
+	}
+	if err := log.Append(ctx, seq, large); !errors.Is(err, ErrNoRoom) {
 		t.Errorf("got %v, want ErrNoRoom", err)
 	}
-	check(t, log.Resize(ctx, firstBound))
-	check(t, log.Append(ctx, 2, large))
-	expectFrames(ctx, t, log, "a", string(large))
+	_, err := log.Resize(ctx, 4*firstBound)
+	check(t, err)
+	// A bound below what is stored would block the very frame that lets the log be trimmed.
+	_, err = log.Resize(ctx, 1<<10)
+	check(t, err)
+	check(t, log.Append(ctx, seq, large))
+	if state, err := log.State(ctx); err != nil || state.First != 1 || state.Bound >= 4*firstBound {
+		t.Errorf("got %+v, %v", state, err)
+	}
 }

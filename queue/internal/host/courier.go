@@ -48,7 +48,8 @@ func (h *Host) deliver(ctx context.Context) (err error) {
 			}
 			busy = busy || len(commit.Frame) > 0
 		case <-idle.C:
-			if !busy {
+			// During an election, reads may go to a node that is down.
+			if !busy && h.Trouble() == nil {
 				c.cache.Purge()
 				c.buffer = nil
 			}

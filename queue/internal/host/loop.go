@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -56,7 +57,8 @@ func (l *loop) run(working context.Context, stop <-chan struct{}) error {
 			l.keptUp(result)
 		case <-timer.C:
 		case <-stop:
-			stop = nil
+			stop, submits, calls = nil, nil, nil
+			l.machine.EndPulls()
 		case <-working.Done():
 			return context.Cause(working)
 		}
@@ -183,6 +185,8 @@ func needsCourier(r keeper.Reply) bool {
 	return isGrant || isReply && len(reply.Bodies) > 0
 }
 
+var errNoAnswer = errors.New("the broker has not answered")
+
 func (l *loop) showTrouble() {
 	if l.writing != nil && l.now.Sub(l.writingFrom) >= stallAfter {
 		var cause error
@@ -190,7 +194,7 @@ func (l *loop) showTrouble() {
 			cause = *err
 		}
 		if l.stalled == nil {
-			l.Logger.Error("the log takes no writes; refusing new jobs", "group", l.Group, "error", cause)
+			l.Logger.Error("the log takes no writes; refusing new jobs", "group", l.Group, "error", cmp.Or(cause, errNoAnswer))
 		}
 		l.stalled = cannotStore(cause)
 	}

@@ -104,9 +104,9 @@ func (h *Host) keepUp(ctx context.Context) error {
 func (h *Host) resize(ctx context.Context, r upkeepRequest) (keeper.Room, error) {
 	const leastStep = 1 << 20
 	for want := r.want; ; want = r.have + (want-r.have)/2 {
-		switch err := h.Log.Resize(ctx, want); {
+		switch bound, err := h.Log.Resize(ctx, want); {
 		case err == nil:
-			return keeper.Room{Bytes: want}, nil
+			return keeper.Room{Bytes: bound}, nil
 		case !errors.Is(err, broker.ErrNoRoom):
 			return keeper.Room{}, err
 		case want-r.have <= leastStep:

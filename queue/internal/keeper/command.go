@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"cmp"
+	"iter"
 	"time"
 
 	"github.com/weirq/weir/jobs"
@@ -132,10 +133,10 @@ func (m *Machine) clearHolds(q *queue) {
 }
 
 // step visits the next jobs of a command that covers the whole queue, as the queue was at its first step.
-func (q *queue) step(c *wire.Command, reply *wire.Reply, visit func(*job)) {
+func (q *queue) step(c *wire.Command, reply *wire.Reply, rest iter.Seq[*job], visit func(*job)) {
 	reply.Before = cmp.Or(c.Before, q.LastSeq+1)
 	seen := 0
-	for j := range q.jobs.after(c.After) {
+	for j := range rest {
 		if j.seq >= reply.Before {
 			return
 		}
@@ -153,7 +154,7 @@ func (m *Machine) purge(q *queue, c *wire.Command) *wire.Reply {
 	if c.Key != "" && q.lanes[c.Key] == nil {
 		return reply
 	}
-	q.step(c, reply, func(j *job) {
+	q.step(c, reply, q.jobs.after(c.After), func(j *job) {
 		if (j.state == waiting || j.state == scheduled) && (c.Key == "" || c.Key == j.lane.key) {
 			m.end(j, endCancelled)
 			reply.Count++

@@ -9,14 +9,8 @@ import (
 func (m *Machine) listDead(q *queue, c *wire.Command) *wire.Reply {
 	const statusSize = 300
 	reply, size := &wire.Reply{Count: q.census[dead]}, 0
-	if reply.Count == 0 {
-		return reply
-	}
 	limit := cmp.Or(max(c.Limit, 0), 100)
-	for j := range q.jobs.after(c.After) {
-		if j.state != dead {
-			continue
-		}
+	for j := range q.jobs.deadAfter(c.After) {
 		size += int(j.body.length) + 2*(len(j.lane.key)+len(j.extra.LastError)) + statusSize
 		if reply.More = len(reply.Jobs) == limit || len(reply.Jobs) > 0 && size > replySize; reply.More {
 			break
@@ -46,8 +40,8 @@ func (m *Machine) clearDead(q *queue, c *wire.Command) *wire.Reply {
 			reply.Left++
 		}
 	}
-	if c.IDs == nil && q.census[dead] > 0 {
-		q.step(c, reply, visit)
+	if c.IDs == nil {
+		q.step(c, reply, q.jobs.deadAfter(c.After), visit)
 	}
 	for _, id := range c.IDs {
 		if seq, ok := q.seqOf(id); ok {

@@ -21,6 +21,8 @@ type easing struct {
 	next shaper.Time
 	by   spec.Limit
 
+	// paid is when the last start's cost has gone by, at the full rate.
+	paid      shaper.Time
 	warm      bool
 	rampStart shaper.Time
 
@@ -56,7 +58,7 @@ func (q *queue) minRate() float64 {
 }
 
 func (q *queue) isCold(at shaper.Time) bool {
-	expected := max(q.easing.next, q.lastSlot.Add(q.settings.Rate.Interval()))
+	expected := max(q.easing.next, q.easing.paid)
 	return !q.easing.warm || q.census[running] == 0 && at.Sub(max(expected, q.lastEnd)) > idleAfter
 }
 
@@ -69,8 +71,14 @@ func (m *Machine) ease(q *queue, slot shaper.Time, cost int64) {
 	if q.isCold(slot) {
 		e.warm, e.rampStart = true, slot
 	}
-	e.next, e.by = 0, ""
-	if rate, by := q.easedRate(slot); by != "" {
-		e.next, e.by = slot.Add(shaper.PerSecond(rate/float64(cost)).Interval()), by
+	e.next, e.by, e.paid = 0, "", slot.Add(seconds(float64(cost)/q.settings.Rate.PerSecond()))
+	rate, by := q.easedRate(slot)
+	if by == "" {
+		return
+	}
+	e.next, e.by = slot.Add(shaper.PerSecond(rate/float64(cost)).Interval()), by
+	if by == spec.ByRampUp {
+		// A long gap, worked out at the foot of the ramp, must not outlast the ramp.
+		e.next = min(e.next, e.rampStart.Add(time.Duration(q.settings.RampUp)))
 	}
 }

@@ -101,6 +101,9 @@ func (m *Machine) setState(j *job, s state) {
 		l.waitingCost += j.cost()
 		q.waitingCost[j.priority-jobs.High] += j.cost()
 	}
+	if j.state == dead || s == dead {
+		q.jobs.markDead(j.seq, s == dead)
+	}
 	l.census[j.state]--
 	q.census[j.state]--
 	j.state = s
@@ -156,6 +159,8 @@ func (m *Machine) place(j *job) {
 	case p.Due > m.now:
 		m.setState(j, scheduled)
 		m.watch(j, p.Due)
+	case p.aside:
+		m.enqueue(j, (*line).addLast)
 	default:
 		m.enqueue(j, (*line).addInOrder)
 	}

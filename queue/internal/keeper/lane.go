@@ -102,12 +102,14 @@ func (l *lane) ring(m *Machine) { m.tidyLane(l) }
 type line struct {
 	inOrder []*job
 	late    jobHeap
+	// newest is the highest sequence number that has been added.
+	newest  uint64
 	length  int32
 	skipped int32
 }
 
 func (l *line) addInOrder(j *job) {
-	if n := len(l.inOrder); n > 0 && l.inOrder[n-1].seq > j.seq {
+	if j.seq < l.newest {
 		heap.Push(&l.late, j)
 		l.length++
 	} else {
@@ -116,7 +118,7 @@ func (l *line) addInOrder(j *job) {
 }
 
 func (l *line) addLast(j *job) {
-	l.inOrder = append(l.inOrder, j)
+	l.inOrder, l.newest = append(l.inOrder, j), max(l.newest, j.seq)
 	l.length++
 }
 

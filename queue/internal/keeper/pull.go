@@ -19,7 +19,7 @@ func (m *Machine) pull(from Caller, p *wire.Pull) {
 		m.reply(from, refusal(noQueue(p.Queue)))
 		return
 	}
-	s := &session{queue: q, caller: from, slots: p.Max, sent: p.Sent, heard: m.now, roundTrip: p.Transit, transit: p.Transit}
+	s := &session{queue: q, caller: from, slots: p.Max, sent: p.Sent, heard: m.now, roundTrip: max(p.RoundTrip, p.Transit), transit: p.Transit}
 	q.workers.moveToBack(&s.link, s)
 	m.stir(q)
 	// Even with no wait, the pull must last until jobs have been dispatched once.
@@ -36,6 +36,17 @@ func (m *Machine) watchPulls() {
 	}
 	clear(m.pulled)
 	m.pulled = m.pulled[:0]
+}
+
+// EndPulls answers the pulls that wait, so that their callers can ask the next keeper.
+func (m *Machine) EndPulls() {
+	for _, q := range sortedValues(m.queues) {
+		for s := range q.workers.all {
+			if s.isPull() {
+				s.ring(m)
+			}
+		}
+	}
 }
 
 // canTake keeps the slots of one pull close enough together to be handed over at once.

@@ -202,6 +202,9 @@ func (m *Machine) joinBudget(q *queue, b *budget) {
 		for _, r := range q.runs {
 			old.countRunning(r.job.lane.key, -1)
 			b.countRunning(r.job.lane.key, +1)
+			if old != nil && old.hold.probe == r {
+				old.hold.probe = nil
+			}
 		}
 		if old != nil {
 			defer m.reconsiderBudget(old)

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math/bits"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/weirq/weir/jobs"
@@ -37,6 +38,8 @@ var endingNames = [endings]jobs.State{jobs.Done, jobs.Expired, jobs.Cancelled, j
 // ended at the cost of a few bits each.
 type table struct {
 	pages map[uint64]*page
+	// inhabited are the pages that have jobs, in order.
+	inhabited []*page
 	// recent spares a look-up while neighbouring jobs come and go.
 	recent *page
 	// byLastEnd holds the pages that have history, the next to be forgotten first.
@@ -49,13 +52,13 @@ type table struct {
 // page covers pageSize neighbouring sequence numbers.
 type page struct {
 	first uint64
-	// live has a bit for each job in jobs, which is nil when there are none.
-	live    uint64
-	jobs    *[pageSize]*job
-	ended   [endings]uint64
-	lastEnd shaper.Time
-	keys    *[pageSize]idempotent
-	link    link[page]
+	// live has a bit for each job in jobs, which is nil when there are none. Of those, dead marks the dead.
+	live, dead uint64
+	jobs       *[pageSize]*job
+	ended      [endings]uint64
+	lastEnd    shaper.Time
+	keys       *[pageSize]idempotent
+	link       link[page]
 }
 
 type idempotent struct {
@@ -114,6 +117,7 @@ func (t *table) add(j *job, key wire.Idempotency) {
 	p := t.makePage(j.seq)
 	if p.jobs == nil {
 		p.jobs = new([pageSize]*job)
+		t.inhabited = slices.Insert(t.inhabited, t.position(j.seq), p)
 	}
 	p.live |= bit(j.seq)
 	p.jobs[j.seq%pageSize] = j
@@ -145,7 +149,7 @@ func (t *table) end(seq uint64, how ending, now shaper.Time) {
 	if p.live&bit(seq) != 0 {
 		p.jobs[seq%pageSize] = nil
 		if p.live &^= bit(seq); p.live == 0 {
-			p.jobs = nil
+			t.vacate(p)
 		}
 	}
 	if p.keys != nil {
@@ -155,6 +159,27 @@ func (t *table) end(seq uint64, how ending, now shaper.Time) {
 	ended[how] |= bit(seq)
 	t.setEnded(p, ended, now)
 	t.byLastEnd.moveToBack(&p.link, p)
+}
+
+func (t *table) vacate(p *page) {
+	p.jobs = nil
+	if i := t.position(p.first); i == 0 {
+		t.inhabited[0], t.inhabited = nil, t.inhabited[1:]
+	} else {
+		t.inhabited = slices.Delete(t.inhabited, i, i+1)
+	}
+}
+
+// position is that of the first inhabited page that does not end before seq.
+func (t *table) position(seq uint64) int {
+	return sort.Search(len(t.inhabited), func(i int) bool { return t.inhabited[i].first+pageSize > seq })
+}
+
+func (t *table) markDead(seq uint64, isDead bool) {
+	p := t.pageOf(seq)
+	if p.dead &^= bit(seq); isDead {
+		p.dead |= bit(seq)
+	}
 }
 
 func (t *table) setEnded(p *page, ended [endings]uint64, last shaper.Time) {
@@ -197,19 +222,26 @@ func (t *table) sortHistory() {
 
 // after yields the unfinished and dead jobs that follow seq, in order. The caller may end them.
 func (t *table) after(seq uint64) iter.Seq[*job] {
-	var firsts []uint64
-	for first, p := range t.pages {
-		if p.live != 0 && first+pageSize > seq {
-			firsts = append(firsts, first)
-		}
-	}
-	slices.Sort(firsts)
+	return t.selected(seq, func(p *page) uint64 { return p.live })
+}
+
+// deadAfter is after, for dead jobs alone.
+func (t *table) deadAfter(seq uint64) iter.Seq[*job] {
+	return t.selected(seq, func(p *page) uint64 { return p.dead })
+}
+
+func (t *table) selected(after uint64, mask func(*page) uint64) iter.Seq[*job] {
 	return func(yield func(*job) bool) {
-		for _, first := range firsts {
-			for next := max(first, seq+1); next < first+pageSize; next++ {
-				if j := t.find(next); j != nil && !yield(j) {
+		for i := t.position(after); i < len(t.inhabited); {
+			p := t.inhabited[i]
+			for seq := p.first; seq < p.first+pageSize && mask(p) != 0; seq++ {
+				if seq > after && mask(p)&bit(seq) != 0 && !yield(p.jobs[seq%pageSize]) {
 					return
 				}
+			}
+			// A page that the caller has emptied has left the list.
+			if p.live != 0 {
+				i++
 			}
 		}
 	}

@@ -58,6 +58,7 @@ func (w *world) define(queue, settings string) {
 func (w *world) change(queue, patch string) {
 	w.t.Helper()
 	delete(w.scopes, "queue "+queue)
+	w.queues[queue].Budget = ""
 	changed := w.command(wire.Command{Op: wire.OpPatch, Name: queue, Document: []byte("{" + patch + "}")}).Queues[0]
 	w.after(100*ms, func() { w.watchQueue(changed) })
 }

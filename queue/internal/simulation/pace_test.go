@@ -215,3 +215,17 @@ func TestSlowStagePushesBack(t *testing.T) {
 		}
 	}
 }
+
+func TestRampEndsOnTime(t *testing.T) {
+	for _, c := range []struct {
+		settings string
+		cost     int64
+	}{{`"rate":"1/m","ramp_up":"2m"`, 1}, {`"rate":"100/s","ramp_up":"2m"`, 6000}} {
+		w := newWorld(t, 1)
+		w.define("q", c.settings)
+		w.submit(10, wire.Offer{Queue: "q", Cost: c.cost})
+		w.addWorker("q", succeed)
+		w.run(330 * time.Second)
+		w.expect("starts", len(w.starts), 5, 5)
+	}
+}

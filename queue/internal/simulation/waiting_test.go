@@ -226,3 +226,67 @@ func TestHighPriorityGoesFirstAndExpires(t *testing.T) {
 	w.expectState(codes[0], jobs.Done)
 	w.expectState(codes[29], jobs.Expired)
 }
+
+func TestProbesKeepRotating(t *testing.T) {
+	w := newWorld(t, 1)
+	w.define("q", `"rate":"10/s","retry":{"backoff":"10ms"}`)
+	all := w.fill("q", 3)
+	w.addWorker("q", func(s start) wire.Outcome {
+		if s.at < 10*time.Minute || s.job == all[0] {
+			return replying(wire.Unreachable)(s)
+		}
+		return succeed(s)
+	})
+	w.run(11 * time.Minute)
+	w.expectState(all[1], jobs.Done)
+	w.expectState(all[2], jobs.Done)
+}
+
+func TestOnlyTheThrottledJobLosesItsPlace(t *testing.T) {
+	w := newWorld(t, 1)
+	w.define("q", `"rate":"100/s"`)
+	all := w.fill("q", 1000)
+	w.addWorker("q", func(s start) wire.Outcome {
+		if s.job == all[0] {
+			return wire.Outcome{Result: wire.Throttled, RetryAfter: time.Second}
+		}
+		return succeed(s)
+	})
+	w.run(2 * time.Second)
+	for i, s := range w.starts {
+		if s.job != all[i] {
+			t.Fatalf("start %d was job %d", i+1, s.job.id.Seq)
+		}
+	}
+}
+
+func TestProbeThatLeavesItsBudgetFreesIt(t *testing.T) {
+	w := newWorld(t, 1)
+	w.defineBudget("b", `"rate":"100/s"`)
+	w.define("leaves", `"rate":"100/s","budget":"b"`)
+	w.define("stays", `"rate":"100/s","budget":"b"`)
+	w.fill("leaves", 100)
+	w.addWorkerWith("leaves", 100, jobs.ScopeBudget, func(start) wire.Outcome {
+		return wire.Outcome{Result: wire.Unreachable, Took: time.Minute}
+	})
+	w.run(90 * time.Second)
+	w.expectLimit("stays", spec.ByOutage)
+	w.change("leaves", `"budget":null`)
+	w.fill("stays", 1)
+	w.addWorker("stays", succeed)
+	w.drain("stays", time.Minute)
+}
+
+func TestWaitingPullIsAnsweredAtAHandOver(t *testing.T) {
+	w := newWorld(t, 1)
+	w.define("q", `"rate":"10/s"`)
+	var answer wire.Message
+	w.call(&wire.Pull{Queue: "q", Max: 1, Wait: time.Minute}, func(reply wire.Message) { answer = reply })
+	w.run(time.Second)
+	w.keeper.machine.EndPulls()
+	w.keeper.step()
+	w.run(ms)
+	if _, granted := answer.(*wire.Grant); !granted {
+		t.Errorf("got %v, want an empty grant", answer)
+	}
+}

@@ -167,11 +167,11 @@ func (m *Grant) code(c *Coder) {
 
 // Pull asks once for jobs that are leased one by one, to no session. A [Grant] is its reply.
 type Pull struct {
-	Queue   string
-	Sent    time.Duration
-	Transit time.Duration
-	Max     int
-	Wait    time.Duration
+	Queue string
+	// Sent, RoundTrip and Transit are as in a [Report].
+	Sent, RoundTrip, Transit time.Duration
+	Max                      int
+	Wait                     time.Duration
 }
 
 func (*Pull) kind() Kind { return kindPull }
@@ -179,6 +179,7 @@ func (*Pull) kind() Kind { return kindPull }
 func (m *Pull) code(c *Coder) {
 	String(c, &m.Queue)
 	Int(c, &m.Sent)
+	Int(c, &m.RoundTrip)
 	Int(c, &m.Transit)
 	Int(c, &m.Max)
 	Int(c, &m.Wait)
