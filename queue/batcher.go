@@ -2,7 +2,10 @@ package queue
 
 import (
 	"context"
+	"runtime"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/weirq/weir/queue/spec"
 )
@@ -10,14 +13,15 @@ import (
 const (
 	// batchSize keeps a batch, with one largest job on top, within the broker's largest message.
 	batchSize = 400 << 10
-	// One batch is being stored while the next is on its way.
-	maxSending = 2
+	// A second batch may be on its way only if it is large. Small ones do better to share a write.
+	maxSending    = 2
+	longestGather = 300 * time.Microsecond
 	// maxQueued bounds the memory that callers who have given up can leave behind.
 	maxQueued = 128
 )
 
-// batcher lets concurrent callers share a message, and so an fsync. It adds no
-// delay: a batch is whatever has gathered while the ones before were away.
+// batcher lets concurrent callers share a message, and so an fsync. A lone
+// caller is not delayed: a batch is whatever has gathered while the ones before were away.
 type batcher[In, Out any] struct {
 	// send returns one result for each item.
 	send func(items []In, size int) ([]Out, error)
@@ -27,14 +31,18 @@ type batcher[In, Out any] struct {
 	sending int
 	// usual is the length of the last batch.
 	usual int
+	// joins counts the calls so far.
+	joins atomic.Uint64
 }
 
 type batch[In, Out any] struct {
 	items []In
 	size  int
-	done  chan struct{}
-	out   []Out
-	err   error
+	// callers have not yet taken their results.
+	callers atomic.Int32
+	done    chan struct{}
+	out     []Out
+	err     error
 }
 
 func newBatcher[In, Out any](send func([]In, int) ([]Out, error)) *batcher[In, Out] {
@@ -45,15 +53,19 @@ func newBatcher[In, Out any](send func([]In, int) ([]Out, error)) *batcher[In, O
 func (b *batcher[In, Out]) do(ctx context.Context, size int, items ...In) ([]Out, error) {
 	for ctx.Err() == nil {
 		joined, at := b.join(size, items)
+		finished := false
 		select {
 		case <-ctx.Done():
 		case <-joined.done:
-			if at < 0 {
-				continue
-			}
-			if joined.err != nil {
-				return nil, joined.err
-			}
+			finished = true
+		}
+		if at < 0 {
+			continue
+		}
+		joined.callers.Add(-1)
+		if finished && joined.err != nil {
+			return nil, joined.err
+		} else if finished {
 			return joined.out[at : at+len(items)], nil
 		}
 	}
@@ -72,8 +84,10 @@ func (b *batcher[In, Out]) join(size int, items []In) (*batch[In, Out], int) {
 	}
 	last := b.queued[len(b.queued)-1]
 	at := len(last.items)
+	b.joins.Add(1)
+	last.callers.Add(1)
 	last.items, last.size = append(last.items, items...), last.size+size
-	if b.sending < maxSending {
+	if b.sending == 0 || b.sending < maxSending && b.queued[0].size >= batchSize/8 {
 		b.sending++
 		go b.flush()
 	}
@@ -85,7 +99,21 @@ func (b *batcher[In, Out]) flush() {
 		if next.out, next.err = b.send(next.items, next.size); next.err == nil && len(next.out) != len(next.items) {
 			next.err = spec.Errorf(spec.Unavailable, "the keeper answered %d of %d items: run the same release of Weir everywhere", len(next.out), len(next.items))
 		}
-		close(next.done)
+		shared := next.callers.Load() > 1
+		if close(next.done); shared {
+			b.gather(next)
+		}
+	}
+}
+
+// gather lets the callers of a finished batch run. Most come straight back, and
+// each that missed the next batch would wait for two.
+func (b *batcher[In, Out]) gather(finished *batch[In, Out]) {
+	for began := time.Now(); time.Since(began) < longestGather; {
+		joins, woken := b.joins.Load(), finished.callers.Load() == 0
+		if runtime.Gosched(); woken && b.joins.Load() == joins {
+			return
+		}
 	}
 }
 

@@ -156,6 +156,8 @@ func connect(urls string, o Options, options []nats.Option) (*Conn, error) {
 		nats.FlusherTimeout(3*time.Second),
 		// What cannot be sent now must fail now, and not arrive after its caller gave up.
 		nats.ReconnectBufSize(-1),
+		// Messages are batches already, so each is written at once, without waking another goroutine.
+		nats.WriteBufferSize(1),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
 				o.Logger.Warn("lost the broker; reconnecting", "error", err)

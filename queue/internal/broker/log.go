@@ -125,8 +125,12 @@ func (l *Log) State(ctx context.Context) (LogState, error) {
 
 // Append stores frame as message seq, if the log ends just before that. After
 // any error but [ErrOvertaken] the outcome is unknown, and the same call may be repeated.
-func (l *Log) Append(ctx context.Context, seq uint64, frame []byte) error {
-	_, err := hedge(ctx, usualPause, func(ctx context.Context) (struct{}, error) { return struct{}{}, l.tryAppend(ctx, seq, frame) })
+func (l *Log) Append(ctx context.Context, seq uint64, frame []byte) (err error) {
+	if l.replicated {
+		_, err = hedge(ctx, usualPause, func(ctx context.Context) (struct{}, error) { return struct{}{}, l.tryAppend(ctx, seq, frame) })
+	} else {
+		err = l.tryAppend(ctx, seq, frame)
+	}
 	if e := l.conn.embedded; errors.Is(err, context.DeadlineExceeded) && e != nil && e.log.diskFilled.Load() {
 		return fmt.Errorf("%w: the disk of the data directory ran out of room", ErrNoRoom)
 	}
