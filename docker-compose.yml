@@ -11,7 +11,7 @@ x-health: &health
   start_period: 1m
 
 x-nats: &nats
-  image: nats:2.15.3-alpine
+  image: nats:2.15.4-alpine
   restart: unless-stopped
   configs:
     - {source: nats, target: /etc/nats/nats.conf}

@@ -114,8 +114,8 @@ func (s *stack) add(container string, svc service) *proctest.Process {
 		command.Env = append(command.Env, name+"="+local(value))
 	}
 	check := local(svc.Healthcheck.Test[len(svc.Healthcheck.Test)-1])
-	cut := strings.LastIndex(check, "/")
-	command.URL, command.Probe = check[:cut], check[cut:]
+	url, probe, _ := strings.CutLast(check, "/")
+	command.URL, command.Probe = url, "/"+probe
 	return s.lab.Add(command)
 }
 

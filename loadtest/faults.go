@@ -74,7 +74,7 @@ func (cmd *faultsCommand) Run(ctx context.Context, c *console) error {
 	if err := cmp.Or(err, between("rate", cmd.Rate.PerSecond(), 20, 10_000), between("hold", cmd.Hold, time.Second, time.Minute)); err != nil {
 		return err
 	}
-	p := plan{labFlags: cmd.Lab, fleetFlags: fleetFlags{Nodes: 3, Ingresses: 2, Workers: 2}, settings: paced(cmd.Rate), links: true}
+	p := plan{labFlags: cmd.Lab, Nodes: 3, Ingresses: 2, Workers: 2, settings: paced(cmd.Rate), links: true}
 	p.settings.Capacity = int64(backlogSeconds * cmd.Rate.PerSecond())
 	p.settings.Lease = spec.Duration(faultLease)
 	return p.with(ctx, c, func(r *rig) error {

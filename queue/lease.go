@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/weirq/weir/jobs"
@@ -118,8 +119,8 @@ func (c *Client) handOver(ctx context.Context, g *group, queue string, grant *wi
 func (g *group) giveBack(queue string, grant *wire.Grant, permits []wire.Permit) {
 	var unused []wire.Settlement
 	// Limits give the most back if the latest use goes first.
-	for i := len(permits) - 1; i >= 0; i-- {
-		unused = append(unused, wire.Settlement{Queue: queue, Incarnation: grant.Queue, Outcome: wire.Outcome{Run: permits[i].Run, Result: wire.Unused}})
+	for _, permit := range slices.Backward(permits) {
+		unused = append(unused, wire.Settlement{Queue: queue, Incarnation: grant.Queue, Run: permit.Run, Result: wire.Unused})
 	}
 	if len(unused) > 0 {
 		_, _ = g.settles.do(context.Background(), len(unused)*(len(queue)+settlementOverhead), unused...)

@@ -53,7 +53,7 @@ func TestBatchLineOptions(t *testing.T) {
 	results := in.batch(200, `{"payload": 1, "key": "caf\u00e9", "delay": "1h", "ttl": "2h", "priority": "low", "cost": 3, "idempotency_key": "a"}
 		{"payload": 1, "idempotency_key": "a"}
 		{"PAYLOAD": "x", "content_type": "text/plain", "Key": 447700, "cost": "2", "delay": null}`, "tracestate: a=1", "ce-id: 1").Results
-	same(t, "repeat", results[1], body.BatchResult{Refusal: body.Refusal{Status: 202}, ID: results[0].ID, Repeated: true})
+	same(t, "repeat", results[1], body.BatchResult{Status: 202, ID: results[0].ID, Repeated: true})
 	same(t, "a repeat outside the batch", in.submit("1", "Idempotency-Key: a"), results[0].ID)
 
 	got := in.job(results[0].ID)

@@ -45,7 +45,7 @@ func TestAWholeFileHoweverItWasSaved(t *testing.T) {
 				Settings: spec.Settings{
 					Rate: shaper.PerSecond(100), Capacity: 20000, MaxBytes: 64 << 20, Budget: "provider", Group: "texts",
 					PerKey: &spec.PerKey{
-						KeyLimits: spec.KeyLimits{Rate: shaper.PerSecond(1)},
+						Rate:      shaper.PerSecond(1),
 						Overrides: map[string]spec.KeyLimits{"007": {Rate: shaper.PerSecond(2.5)}, "Zoë": {Concurrency: 2}},
 					},
 					Admit: []spec.Admit{

@@ -38,7 +38,7 @@ type second struct {
 func (d *Demo) burst(ctx context.Context) error {
 	d.chart.heading()
 	book := ledger{start: time.Now(), accepted: map[string]string{}}
-	for n := 0; n < lastSecond; n++ {
+	for n := range lastSecond {
 		row, err := d.runSecond(ctx, &book, n)
 		if err != nil {
 			return err

@@ -49,13 +49,11 @@ var tenants = []string{"acme", "acme", "acme", "acme", "globex", "globex", "init
 var scenes = []scene{{
 	queue: "webhooks", about: "each tenant has its own rate, and one of them throttles",
 	settings: spec.Settings{Rate: shaper.PerSecond(60), Capacity: 2000, PerKey: &spec.PerKey{
-		KeyLimits: spec.KeyLimits{Rate: shaper.PerSecond(12), Capacity: 300},
+		Rate: shaper.PerSecond(12), Capacity: 300,
 	}},
-	traffic: traffic{
-		perSecond: func(t float64) float64 { return wave(t, 32, 14) },
-		job: func(n int) body.BatchLine {
-			return body.BatchLine{Key: tenants[rand.N(len(tenants))], Payload: fmt.Appendf(nil, `{"event":"invoice.paid","invoice":%d}`, n)}
-		},
+	perSecond: func(t float64) float64 { return wave(t, 32, 14) },
+	job: func(n int) body.BatchLine {
+		return body.BatchLine{Key: tenants[rand.N(len(tenants))], Payload: fmt.Appendf(nil, `{"event":"invoice.paid","invoice":%d}`, n)}
 	},
 	receive: func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Weir-Key") == "globex" && rand.N(100) == 0 {
@@ -69,15 +67,13 @@ var scenes = []scene{{
 		Rate: shaper.PerSecond(25), Capacity: 5000, Retry: spec.Retry{Attempts: 4},
 		Admit: []spec.Admit{{Algorithm: shaper.TokenBucket, Rate: shaper.PerSecond(40), Burst: 100}},
 	},
-	traffic: traffic{
-		perSecond: func(t float64) float64 { return wave(t, 12, 5) + during(t, 45, 5, 70) },
-		job: func(n int) body.BatchLine {
-			domain := "example.com"
-			if n%200 == 7 {
-				domain = "example.invalid"
-			}
-			return body.BatchLine{Payload: fmt.Appendf(nil, `{"to":"customer%d@%s","template":"receipt"}`, n, domain)}
-		},
+	perSecond: func(t float64) float64 { return wave(t, 12, 5) + during(t, 45, 5, 70) },
+	job: func(n int) body.BatchLine {
+		domain := "example.com"
+		if n%200 == 7 {
+			domain = "example.invalid"
+		}
+		return body.BatchLine{Payload: fmt.Appendf(nil, `{"to":"customer%d@%s","template":"receipt"}`, n, domain)}
 	},
 	receive: func(w http.ResponseWriter, r *http.Request) {
 		switch payload, _ := io.ReadAll(r.Body); {
@@ -89,11 +85,9 @@ var scenes = []scene{{
 	},
 }, {
 	queue: "reports", about: "slow jobs, four at a time",
-	settings: spec.Settings{Rate: shaper.Unlimited, Concurrency: 4, Capacity: 200},
-	traffic: traffic{
-		perSecond: func(t float64) float64 { return 1 + during(t, 60, 6, 20) },
-		job:       func(n int) body.BatchLine { return body.BatchLine{Payload: fmt.Appendf(nil, `{"report":%d}`, n)} },
-	},
+	settings:  spec.Settings{Rate: shaper.Unlimited, Concurrency: 4, Capacity: 200},
+	perSecond: func(t float64) float64 { return 1 + during(t, 60, 6, 20) },
+	job:       func(n int) body.BatchLine { return body.BatchLine{Payload: fmt.Appendf(nil, `{"report":%d}`, n)} },
 	receive: func(_ http.ResponseWriter, r *http.Request) {
 		_ = sleepUntil(r.Context(), time.Now().Add(time.Second/2+rand.N(time.Second)))
 	},

@@ -167,6 +167,6 @@ func refuse(w http.ResponseWriter, status int, reason spec.Reason, detail string
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body.Problem{
 		Type: "about:blank", Title: http.StatusText(status),
-		Refusal: body.Refusal{Status: status, Reason: reason, Detail: detail},
+		Status: status, Reason: reason, Detail: detail,
 	})
 }

@@ -69,7 +69,7 @@ func (t *Trial) Tally() Tally {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	tally := Tally{
-		Submits: Submits{Offered: len(t.sent), Accepted: t.counts[accepted], Refused: t.counts[refused], Answers: maps.Clone(t.answers)},
+		Offered: len(t.sent), Accepted: t.counts[accepted], Refused: t.counts[refused], Answers: maps.Clone(t.answers),
 		Altered: t.altered, Foreign: t.foreign,
 	}
 	tally.Unknown = tally.Offered - tally.Accepted - tally.Refused

@@ -138,7 +138,7 @@ func TestTwoServersShareAClusterWideLimiter(t *testing.T) {
 			t.Fatal(err)
 		}
 		// The first answer may have to wait for a keeper to be elected.
-		for tries := 0; tries < 30; tries++ {
+		for range 30 {
 			if _, err := limiter.Take(t.Context(), "warm-up", 1); err == nil {
 				break
 			}

@@ -13,8 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/weirq/weir/internal/api/body"
 	"github.com/weirq/weir/internal/cli/remote"
@@ -61,7 +60,7 @@ type Upload struct {
 
 // Run submits the jobs. After an error, those with no result may or may not be stored.
 func (u *Upload) Run(ctx context.Context, source iter.Seq2[Job, error]) error {
-	u.run = uuid.NewString()
+	u.run = uuid.New().String()
 	for batch, err := range batches(ctx, source) {
 		if err == nil {
 			err = u.settle(ctx, batch)

@@ -65,7 +65,7 @@ func numbers(n, size int) iter.Seq2[Job, error] {
 	padding := strings.Repeat(" ", size)
 	return func(yield func(Job, error) bool) {
 		for line := 1; line <= n; line++ {
-			if !yield(Job{Line: line, BatchLine: body.BatchLine{Key: "acme", PayloadBase64: []byte(strconv.Itoa(line) + padding)}}, nil) {
+			if !yield(Job{Line: line, Key: "acme", PayloadBase64: []byte(strconv.Itoa(line) + padding)}, nil) {
 				return
 			}
 		}

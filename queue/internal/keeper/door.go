@@ -209,7 +209,7 @@ func (q *queue) doorRefusal(v wire.Verdict, cost int64) *spec.Error {
 
 func (m *Machine) accept(q *queue, o *wire.Offer, delay time.Duration) *job {
 	r := jobRecord{
-		jobRef: jobRef{Queue: q.Incarnation, Seq: q.LastSeq + 1}, Accepted: m.now,
+		Queue: q.Incarnation, Seq: q.LastSeq + 1, Accepted: m.now,
 		Key: o.Key, Priority: o.Priority, Cost: o.Cost, Weight: o.Weight, Idempotency: o.Idempotency, Body: o.Body,
 	}
 	if due := max(m.now.Add(max(o.Delay, delay)), o.At); due > m.now {

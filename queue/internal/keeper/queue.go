@@ -83,11 +83,11 @@ var noRule keyRule
 
 func newQueue(incarnation uint32) *queue {
 	return &queue{
-		definition: definition{Incarnation: incarnation},
-		jobs:       newTable(),
-		lanes:      map[string]*lane{},
-		runs:       map[uint64]*run{},
-		sessions:   map[uint64]*session{},
+		Incarnation: incarnation,
+		jobs:        newTable(),
+		lanes:       map[string]*lane{},
+		runs:        map[uint64]*run{},
+		sessions:    map[uint64]*session{},
 	}
 }
 
@@ -110,7 +110,7 @@ func (q *queue) define(d definition) error {
 
 func (m *Machine) budgetNamed(name string) *budget {
 	if m.budgets[name] == nil {
-		m.budgets[name] = &budget{definition: definition{Name: name}, runningByKey: map[string]int64{}}
+		m.budgets[name] = &budget{Name: name, runningByKey: map[string]int64{}}
 	}
 	return m.budgets[name]
 }

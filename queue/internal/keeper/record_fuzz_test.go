@@ -32,7 +32,7 @@ func sealAll(m *Machine) (frames [][]byte, last wire.Settlement) {
 		}
 		for _, reply := range c.Replies {
 			if g, ok := reply.Message.(*wire.Grant); ok && len(g.Permits) > 0 {
-				last = wire.Settlement{Queue: "sms", Incarnation: g.Queue, Outcome: wire.Outcome{Run: g.Permits[0].Run}}
+				last = wire.Settlement{Queue: "sms", Incarnation: g.Queue, Run: g.Permits[0].Run}
 			}
 		}
 	}

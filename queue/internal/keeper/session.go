@@ -180,7 +180,7 @@ func (m *Machine) grantFor(s *session) *wire.Grant {
 func (m *Machine) permit(s *session, r *run) {
 	j, g := r.job, m.grantFor(s)
 	g.Permits = append(g.Permits, wire.Permit{
-		Run:  wire.Run{Seq: j.seq, Token: r.token},
+		Seq: j.seq, Token: r.token,
 		Slot: r.slot, Accepted: j.accepted, Key: j.lane.key, Priority: j.priority,
 		Cost: j.cost(), Attempt: int(j.view().Attempts) + 1, Body: m.log.stored(j.body),
 	})

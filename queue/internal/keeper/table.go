@@ -248,7 +248,7 @@ func (t *table) selected(after uint64, mask func(*page) uint64) iter.Seq[*job] {
 }
 
 func (p *page) record(incarnation uint32) pageRecord {
-	r := pageRecord{jobRef: jobRef{Queue: incarnation, Seq: p.first}, Ended: p.ended, LastEnd: p.lastEnd}
+	r := pageRecord{Queue: incarnation, Seq: p.first, Ended: p.ended, LastEnd: p.lastEnd}
 	if p.keys != nil {
 		for i, key := range p.keys {
 			if key.IsSet() {

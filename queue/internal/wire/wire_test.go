@@ -18,7 +18,7 @@ import (
 // samples has a message of every kind, with its fields set.
 func samples() []Message {
 	full := spec.Error{Reason: spec.Capacity, Message: "full", RetryAfter: 1}
-	outcome := Outcome{Run: Run{Seq: 1, Token: math.MaxUint64}, Result: Throttled, Took: 2, RetryAfter: math.MinInt64, Error: "slow down"}
+	outcome := Outcome{Seq: 1, Token: math.MaxUint64, Result: Throttled, Took: 2, RetryAfter: math.MinInt64, Error: "slow down"}
 	return []Message{
 		&Submit{Offers: []Offer{
 			{

@@ -40,7 +40,7 @@ func TestPostCountsEveryReplyOnce(t *testing.T) {
 	}))
 	defer server.Close()
 	post := Post{
-		Loop: Loop{Callers: 4, Calls: 300},
+		Callers: 4, Calls: 300,
 		URLs: []string{server.URL + "/empty", server.URL + "/short", server.URL + "/chunked"},
 		Body: []byte("12345"), ContentType: "text/plain", Accept: []int{200, 202, 429},
 	}
@@ -70,7 +70,7 @@ func TestSinkLogsEveryNumberedBody(t *testing.T) {
 	}
 	defer sink.Close()
 	post := Post{
-		Loop: Loop{Callers: 3, Calls: 100}, URLs: []string{sink.URL}, Accept: []int{200},
+		Callers: 3, Calls: 100, URLs: []string{sink.URL}, Accept: []int{200},
 		Body: stamp.Payload(16, 0), Numbered: true, First: 1000,
 	}
 	if _, err := post.Run(t.Context()); err != nil {

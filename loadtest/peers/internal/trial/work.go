@@ -96,6 +96,11 @@ func Pace(ctx context.Context, q system.Backlogged, crew system.Crew, span Span)
 	if err := q.Fill(ctx, jobs); err != nil {
 		return Pacing{}, err
 	}
+	return PaceFilled(ctx, q, crew, span, jobs)
+}
+
+// PaceFilled is [Pace] for a queue that already holds so many jobs.
+func PaceFilled(ctx context.Context, q system.Queue, crew system.Crew, span Span, jobs int) (Pacing, error) {
 	workers, err := q.Work(ctx, crew)
 	if err != nil {
 		return Pacing{}, err

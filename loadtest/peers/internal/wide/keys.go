@@ -127,3 +127,27 @@ func idleKeys(ctx context.Context, r *rig.Rig, w *system.Weir, nominal int) erro
 	r.Note(ofKeys(nominal, keysKept), float64(stats.Keys))
 	return err
 }
+
+// turns drains keys whose backlogs were submitted one after another, so that every start is from another frame of the log.
+func turns(nominal int) scenario {
+	const jobsEach = 500
+	return func(ctx context.Context, r *rig.Rig, w *system.Weir) error {
+		total := r.Count(nominal) * jobsEach
+		_, err := system.Fill(ctx, w.BatchesWith(func(job *jobs.Request) {
+			job.Key = "tenant-" + strconv.FormatInt(stamp.Read(job.Payload)/jobsEach, 10)
+		}), stamp.Size, total)
+		if err != nil {
+			return err
+		}
+		crew := noOp
+		crew.Rate = 10_000
+		pacing, err := trial.PaceFilled(ctx, w, crew, trial.Span{WarmUp: r.Time(5 * time.Second), Length: r.Time(5 * time.Second)}, total)
+		if err != nil {
+			return err
+		}
+		usage, err := rig.UsageOf(w.Servers()...)
+		r.Note("at 10,000/s, % of the rate", pacing.Achieved)
+		r.Note("peak MiB", usage.PeakMiB)
+		return err
+	}
+}

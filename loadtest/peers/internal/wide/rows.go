@@ -48,6 +48,8 @@ func Rows() []rig.Row {
 		row("workers-30", manyWorkers(30)),
 		row("backlog-100k", embedded(backlog(100_000))),
 		row("backlog-1M", embedded(backlog(1_000_000))),
+		row("turns-1k", embedded(turns(1000))),
+		row("turns-4k", embedded(turns(4000))),
 		row("restart", embedded(restart)),
 		row("leases", embedded(leases)),
 		row("operator-1k", embedded(operate(1000))),
