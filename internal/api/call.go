@@ -16,7 +16,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/weirq/weir/internal/api/jsonscan"
 	"github.com/weirq/weir/internal/auth"
 	"github.com/weirq/weir/queue/spec"
 )
@@ -176,9 +175,8 @@ func decodeChoice[T any](c *call) (T, error) {
 		return value, err
 	}
 	null := string(data) == "null"
-	for members := jsonscan.Object(data); !null && members.Next(); {
-		null = !isSet(members.Value)
-	}
+	// Decode says what is wrong with a body that is no object.
+	_ = eachMember(data, func(_, value []byte) { null = null || !isSet(value) })
 	if null {
 		return value, errNullChoice
 	}

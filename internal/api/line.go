@@ -9,7 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/weirq/weir/internal/api/jsonscan"
 	"github.com/weirq/weir/jobs"
 	"github.com/weirq/weir/queue/spec"
 )
@@ -41,19 +40,18 @@ var (
 func parseLine(text []byte, r *jobs.Request) error {
 	var values [len(fieldNames)][]byte
 	var misnamed error
-	members := jsonscan.Object(text)
-	for members.Next() {
-		switch f := fieldNamed(members.Name); {
+	err := eachMember(text, func(name, value []byte) {
+		switch f := fieldNamed(name); {
 		case misnamed != nil:
 		case f < 0:
-			misnamed = spec.Errorf(spec.Invalid, "the key %.40s is unknown: put the job's own data under payload; the keys of a line are %s", members.Name, strings.Join(fieldNames[:], ", "))
+			misnamed = spec.Errorf(spec.Invalid, "the key %.40s is unknown: put the job's own data under payload; the keys of a line are %s", name, strings.Join(fieldNames[:], ", "))
 		case values[f] != nil:
 			misnamed = spec.Errorf(spec.Invalid, "%s is given twice: keep one", fieldNames[f])
 		default:
-			values[f] = members.Value
+			values[f] = value
 		}
-	}
-	if err := members.Err(); err != nil {
+	})
+	if err != nil {
 		return spec.Errorf(malformed, `the line is not one JSON object (%v): write each job on a line of its own, as {"payload": <JSON>}`, err)
 	}
 	if misnamed != nil {

@@ -77,3 +77,16 @@ func TestPlainLinesAreParsedWithNoAllocation(t *testing.T) {
 		t.Errorf("%v allocations for %d lines", got, count)
 	}
 }
+
+func TestNestingIsLimited(t *testing.T) {
+	const limit = 10_000
+	parseNested := func(levels int) error {
+		return parseLine([]byte(`{"payload":`+strings.Repeat("[", levels-1)+strings.Repeat("]", levels-1)+"}"), new(jobs.Request))
+	}
+	if err := parseNested(limit); err != nil {
+		t.Errorf("at the limit: %v", err)
+	}
+	if err := parseNested(limit + 1); err == nil || !strings.Contains(err.Error(), "depth") {
+		t.Errorf("past the limit: %v", err)
+	}
+}
