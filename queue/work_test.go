@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -207,4 +208,28 @@ func (r rig) restart(dir string, meanwhile func()) (again rig) {
 		return err == nil
 	})
 	return again
+}
+
+func TestKeysThatTakeTurnsAcrossALongLogGetTheirOwnBytes(t *testing.T) {
+	const keys, jobsEach = 200, 32
+	q := start(t, `"rate": "5000/s", "per_key": {"concurrency": 1}`)
+	payloadOf := func(key string, nth int) []byte { return fmt.Appendf(nil, "%s/%04096d", key, nth) }
+	for k := range keys {
+		backlog := make([]jobs.Request, jobsEach)
+		for nth := range backlog {
+			key := fmt.Sprint("tenant-", k)
+			backlog[nth] = jobs.Request{Key: key, Payload: payloadOf(key, nth)}
+		}
+		q.submitAll(backlog...)
+	}
+	seen := make(chan jobs.Job, keys*jobsEach)
+	q.work(into(seen))
+	started := map[string]int{}
+	for range keys * jobsEach {
+		job := receive(t, seen)
+		if !bytes.Equal(job.Payload, payloadOf(job.Key, started[job.Key])) {
+			t.Fatalf("job %d of %s has another's payload", started[job.Key], job.Key)
+		}
+		started[job.Key]++
+	}
 }

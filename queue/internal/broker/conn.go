@@ -158,6 +158,8 @@ func connect(urls string, o Options, options []nats.Option) (*Conn, error) {
 		nats.ReconnectBufSize(-1),
 		// Messages are batches already, so each is written at once, without waking another goroutine.
 		nats.WriteBufferSize(1),
+		// Each read of the log allocates a queue of this length.
+		nats.SyncQueueLen(MaxReadFrames+1),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
 				o.Logger.Warn("lost the broker; reconnecting", "error", err)

@@ -19,6 +19,8 @@ const (
 	logSubject = "weir.log."
 	// firstBound is small, since the broker reserves all of it. The keeper asks for more as it needs it.
 	firstBound = 8 << 20
+	// MaxReadFrames is the most that [Log.Read] may be asked for.
+	MaxReadFrames = 2048
 )
 
 var (

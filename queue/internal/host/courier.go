@@ -3,10 +3,7 @@ package host
 import (
 	"context"
 	"errors"
-	"math"
 	"time"
-
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/weirq/weir/queue/internal/broker"
 	"github.com/weirq/weir/queue/internal/keeper"
@@ -14,9 +11,10 @@ import (
 )
 
 const (
-	cacheSize = 16 << 20
-	// The cache is emptied when nothing has been written or read for this long.
+	// The cache is emptied when nothing has been written for this long.
 	cacheIdle = 3 * time.Second
+	// What the cache knows of a frame lasts for one or two generations after its last use.
+	cacheGeneration = 10 * time.Second
 	// Jobs mostly start in the order written, so a miss also fetches the small frames that follow.
 	readAheadFrames, readAheadSize = 128, 96 << 10
 )
@@ -25,18 +23,18 @@ const (
 // It goes in the order of the commits, so no frame is trimmed before it has been read.
 type courier struct {
 	*Host
-	cache  *simplelru.LRU[uint64, []byte]
-	cached int
+	cache  *cache
 	buffer []byte
 }
 
 func (h *Host) deliver(ctx context.Context) (err error) {
 	c := &courier{Host: h}
-	if c.cache, err = simplelru.NewLRU(math.MaxInt, func(_ uint64, frame []byte) { c.cached -= cacheCost(frame) }); err != nil {
+	if c.cache, err = newCache(); err != nil {
 		return err
 	}
-	idle := time.NewTicker(cacheIdle)
+	idle, generations := time.NewTicker(cacheIdle), time.NewTicker(cacheGeneration)
 	defer idle.Stop()
+	defer generations.Stop()
 	for busy := false; ; {
 		select {
 		case commit, open := <-h.deliveries:
@@ -47,10 +45,12 @@ func (h *Host) deliver(ctx context.Context) (err error) {
 				return err
 			}
 			busy = busy || len(commit.Frame) > 0
+		case <-generations.C:
+			c.cache.age()
 		case <-idle.C:
 			// During an election, reads may go to a node that is down.
 			if !busy && h.Trouble() == nil {
-				c.cache.Purge()
+				c.cache.empty()
 				c.buffer = nil
 			}
 			busy = false
@@ -60,20 +60,27 @@ func (h *Host) deliver(ctx context.Context) (err error) {
 
 func (c *courier) carry(ctx context.Context, commit keeper.Commit) error {
 	if commit.HasJobs {
-		c.keep(commit.Seq, commit.Frame)
+		c.cache.add(broker.Frame{Seq: commit.Seq, Data: commit.Frame})
 	}
-	for _, reply := range commit.Replies {
+	for i, reply := range commit.Replies {
+		grant, isGrant := reply.Message.(*wire.Grant)
+		if isGrant {
+			c.carrying.Store(int64(grant.Decided))
+		}
 		for body := range reply.Bodies {
 			if err := c.fill(ctx, body); err != nil {
 				return err
 			}
 		}
-		if grant, ok := reply.Message.(*wire.Grant); ok {
+		if isGrant {
 			grant.Sent = c.clock.now()
 		}
 		c.buffer = wire.Append(c.buffer[:0], reply.Message)
 		reply.To.Send(c.buffer)
+		// Each body holds on to its whole frame.
+		commit.Replies[i] = keeper.Reply{}
 	}
+	c.carrying.Store(0)
 	if commit.Trim > 0 || commit.Reread != (keeper.Span{}) {
 		select {
 		case c.sweeps <- keeper.Commit{Trim: commit.Trim, Reread: commit.Reread}:
@@ -83,35 +90,21 @@ func (c *courier) carry(ctx context.Context, commit keeper.Commit) error {
 	return nil
 }
 
-func cacheCost(frame []byte) int { return len(frame) + 128 }
-
-func (c *courier) keep(seq uint64, frame []byte) {
-	if c.cache.Contains(seq) {
-		return
-	}
-	c.cache.Add(seq, frame)
-	for c.cached += cacheCost(frame); c.cached > cacheSize; {
-		c.cache.RemoveOldest()
-	}
-}
-
 func (c *courier) fill(ctx context.Context, body *wire.Stored) error {
-	frame, cached := c.cache.Get(body.Frame)
-	if !cached {
-		frames, err := c.read(ctx, body.Frame, readAheadFrames, readAheadSize)
-		if err != nil {
-			return err
-		}
-		for _, f := range frames {
-			c.keep(f.Seq, f.Data)
-		}
-		frame = frames[0].Data
+	if c.cache.fill(body) {
+		return nil
 	}
-	end := uint64(body.Offset) + uint64(body.Length)
-	if end > uint64(len(frame)) {
+	frames, err := c.read(ctx, body.Frame, readAheadFrames, readAheadSize)
+	if err != nil {
+		return err
+	}
+	if !(excerpt{data: frames[0].Data}).fill(body) {
 		return errors.New("a job's body lies outside its frame: the log has been replaced")
 	}
-	body.Data = frame[body.Offset:end]
+	c.cache.missed(body, frames[0].Data)
+	for _, f := range frames {
+		c.cache.add(f)
+	}
 	return nil
 }
 

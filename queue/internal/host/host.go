@@ -26,7 +26,9 @@ const (
 	stallAfter = time.Second
 	// maxBacklog is how far submits may run ahead of the disk.
 	maxBacklog = 512 << 10
-	tick       = 500 * time.Millisecond
+	// courierSlack is how long permits may wait for their bodies before no more are given.
+	courierSlack = 20 * time.Millisecond
+	tick         = 500 * time.Millisecond
 )
 
 // Config describes the keeper to run.
@@ -53,6 +55,8 @@ type Host struct {
 	// begun is the last frame whose write has begun, and writeError is how its last try ended.
 	begun      atomic.Uint64
 	writeError atomic.Pointer[error]
+	// carrying is when the grant in the courier's hands was decided, or zero.
+	carrying atomic.Int64
 
 	writes     chan keeper.Commit
 	written    chan error

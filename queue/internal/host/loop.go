@@ -64,8 +64,9 @@ func (l *loop) run(working context.Context, stop <-chan struct{}) error {
 		}
 		l.takeWaiting(submits, calls)
 		l.readClock()
+		late := l.courierIsLate()
 		if l.writing == nil && deliverable {
-			if stop != nil {
+			if stop != nil && !late {
 				l.machine.Advance(l.now)
 			}
 			if idle := l.commit(); idle && stop == nil {
@@ -74,7 +75,7 @@ func (l *loop) run(working context.Context, stop <-chan struct{}) error {
 		}
 		l.askForUpkeep()
 		l.showTrouble()
-		timer.Reset(l.sleep(deliverable, stop == nil))
+		timer.Reset(l.sleep(!deliverable || late || stop == nil))
 	}
 }
 
@@ -88,11 +89,17 @@ func (l *loop) takeWaiting(submits, calls chan request) {
 	}
 }
 
-func (l *loop) sleep(deliverable, stopping bool) time.Duration {
+// courierIsLate means that more permits would only wait for their bodies, and miss their slots.
+func (l *loop) courierIsLate() bool {
+	decided := shaper.Time(l.carrying.Load())
+	return decided != 0 && l.now.Sub(decided) > courierSlack
+}
+
+func (l *loop) sleep(polling bool) time.Duration {
 	switch {
 	case l.writing != nil:
 		return tick
-	case !deliverable || stopping:
+	case polling:
 		return time.Millisecond
 	}
 	return min(l.machine.NextWake().Sub(l.now), tick)

@@ -78,7 +78,7 @@ func (h *Host) readSpan(ctx context.Context, span keeper.Span, visit func(broker
 		defer close(batches)
 		for next := span.First; next < span.End; {
 			var frames []broker.Frame
-			if frames, readErr = h.read(ctx, next, int(min(span.End-next, 4096)), 2<<20); readErr != nil {
+			if frames, readErr = h.read(ctx, next, int(min(span.End-next, broker.MaxReadFrames)), 2<<20); readErr != nil {
 				return
 			}
 			next += uint64(len(frames))

@@ -61,10 +61,16 @@ func AwaitDrained(ctx context.Context, q system.Queue) error {
 }
 
 // Span is the part of a paced run that counts: Length, after WarmUp from the first start.
-type Span struct{ WarmUp, Length time.Duration }
+type Span struct {
+	WarmUp, Length time.Duration
+	// SlowStart is how much later than usual the first start may come.
+	SlowStart time.Duration
+}
 
 // Total is long enough for a run to cover the span.
-func (s Span) Total() time.Duration { return s.WarmUp + s.Length + 300*time.Millisecond }
+func (s Span) Total() time.Duration {
+	return s.SlowStart + s.WarmUp + s.Length + 300*time.Millisecond
+}
 
 // Jobs is a backlog that outlasts the span at the given rate.
 func (s Span) Jobs(perSecond int) int { return int(float64(perSecond) * s.Total().Seconds()) }

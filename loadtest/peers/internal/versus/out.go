@@ -14,7 +14,7 @@ import (
 )
 
 func paceSpan(r *rig.Rig) trial.Span {
-	return trial.Span{WarmUp: r.Time(500 * time.Millisecond), Length: r.Time(2 * time.Second)}
+	return trial.Span{WarmUp: r.Time(500 * time.Millisecond), Length: r.Time(5 * time.Second)}
 }
 
 func notePacing(r *rig.Rig, p trial.Pacing) {

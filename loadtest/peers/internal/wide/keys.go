@@ -141,7 +141,8 @@ func turns(nominal int) scenario {
 		}
 		crew := noOp
 		crew.Rate = 10_000
-		pacing, err := trial.PaceFilled(ctx, w, crew, trial.Span{WarmUp: r.Time(5 * time.Second), Length: r.Time(5 * time.Second)}, total)
+		span := trial.Span{SlowStart: r.Time(3 * time.Second), WarmUp: r.Time(5 * time.Second), Length: r.Time(15 * time.Second)}
+		pacing, err := trial.PaceFilled(ctx, w, crew, span, total)
 		if err != nil {
 			return err
 		}
