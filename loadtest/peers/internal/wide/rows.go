@@ -95,7 +95,7 @@ func idle(ctx context.Context, r *rig.Rig, w *system.Weir, rest time.Duration) (
 	if err != nil {
 		return 0, 0, err
 	}
-	quiet := r.Time(3 * time.Second)
+	quiet := r.Time(10 * time.Second)
 	if err := rig.Sleep(ctx, quiet); err != nil {
 		return 0, 0, err
 	}
