@@ -15,12 +15,13 @@ const (
 	// recentSize is enough while jobs start in about the order written.
 	recentSize = 16 << 20
 	// excerptsSize is used only by queues or keys that take turns from many places in the log.
-	excerptsSize  = 64 << 20
-	entryOverhead = 128
+	excerptsSize    = 64 << 20
+	shortestExcerpt = 1 << 10
+	entryOverhead   = 128
 )
 
 // cache holds the bodies of jobs that may soon start. It has the latest frames
-// whole and, of a frame that had to be read again, what follows the body that was wanted.
+// and, of each that had to be read again, a fair share from the body that was wanted.
 type cache struct {
 	recent      *simplelru.LRU[uint64, []byte]
 	recentBytes int
@@ -33,9 +34,9 @@ type cache struct {
 type excerpt struct {
 	offset int
 	data   []byte
+	// partial means that it serves one backlog, and is of no use once that has passed its end.
+	partial bool
 }
-
-func (e excerpt) end() int { return e.offset + len(e.data) }
 
 // fill reports whether the whole body is in e.
 func (e excerpt) fill(body *wire.Stored) bool {
@@ -65,8 +66,8 @@ func (c *cache) fill(body *wire.Stored) bool {
 	if i < 0 {
 		return false
 	}
-	if left := excerpts[i].end() - int(body.Offset+body.Length); left < int(body.Length) {
-		c.forget(excerpts[i])
+	if e := excerpts[i]; e.partial && int(body.Offset+2*body.Length) > e.offset+len(e.data) {
+		c.forget(e)
 		c.young[body.Frame] = slices.Delete(excerpts, i, i+1)
 	}
 	return true
@@ -81,29 +82,35 @@ func (c *cache) visit(seq uint64) (excerpts []excerpt, wasRead bool) {
 	return excerpts, wasRead
 }
 
-func (c *cache) add(f broker.Frame) {
+func (c *cache) add(f broker.Frame) (isNew bool) {
 	if c.recent.Contains(f.Seq) {
-		return
+		return false
 	}
 	c.recent.Add(f.Seq, f.Data)
 	for c.recentBytes += costOf(f.Data); c.recentBytes > recentSize; {
 		c.recent.RemoveOldest()
 	}
+	return true
 }
 
-// missed notes that frame had to be read for body. No excerpt is evicted for
-// another: turns go in a circle, so the oldest is the one that is needed next.
-func (c *cache) missed(body *wire.Stored, frame []byte) {
-	excerpts, wasRead := c.visit(body.Frame)
-	start := int(body.Offset)
-	share := excerptsSize / (max(c.excerpts, len(c.young)+len(c.old)) + 1)
-	size := min(len(frame)-start, min(share, excerptsSize-c.excerptBytes)-entryOverhead)
-	if wasRead && size >= 2*int(body.Length) {
-		e := excerpt{offset: start, data: bytes.Clone(frame[start : start+size])}
+// addRead takes a frame that had to be read for what starts at offset. No excerpt is evicted
+// for another: turns go in a circle, so the oldest is the one that is needed next.
+func (c *cache) addRead(f broker.Frame, offset int) {
+	if !c.add(f) {
+		return
+	}
+	excerpts, wasRead := c.visit(f.Seq)
+	share := min(excerptsSize/(max(c.excerpts, len(c.young)+len(c.old))+1), excerptsSize-c.excerptBytes) - entryOverhead
+	hasWhole := slices.ContainsFunc(excerpts, func(e excerpt) bool { return !e.partial })
+	if wasRead && !hasWhole && share >= min(len(f.Data), shortestExcerpt) {
+		e := excerpt{data: f.Data}
+		if share < len(f.Data) {
+			e = excerpt{offset: offset, data: bytes.Clone(f.Data[offset:min(offset+share, len(f.Data))]), partial: true}
+		}
 		excerpts = append(excerpts, e)
 		c.excerpts, c.excerptBytes = c.excerpts+1, c.excerptBytes+costOf(e.data)
 	}
-	c.young[body.Frame] = excerpts
+	c.young[f.Seq] = excerpts
 }
 
 func (c *cache) forget(e excerpt) {

@@ -34,8 +34,7 @@ func (r *reader) serve(seq uint64, nth int) {
 	body := wire.Stored{Frame: seq, Offset: uint32(nth * bodyLength), Length: bodyLength}
 	if !r.fill(&body) {
 		r.reads++
-		r.missed(&body, frame)
-		r.add(broker.Frame{Seq: seq, Data: frame})
+		r.addRead(broker.Frame{Seq: seq, Data: frame}, int(body.Offset))
 	} else if !bytes.Equal(body.Data, frame[body.Offset:][:bodyLength]) {
 		r.t.Fatalf("body %d of frame %d has the wrong bytes", nth, seq)
 	}

@@ -101,9 +101,9 @@ func (c *courier) fill(ctx context.Context, body *wire.Stored) error {
 	if !(excerpt{data: frames[0].Data}).fill(body) {
 		return errors.New("a job's body lies outside its frame: the log has been replaced")
 	}
-	c.cache.missed(body, frames[0].Data)
-	for _, f := range frames {
-		c.cache.add(f)
+	c.cache.addRead(frames[0], int(body.Offset))
+	for _, f := range frames[1:] {
+		c.cache.addRead(f, 0)
 	}
 	return nil
 }
