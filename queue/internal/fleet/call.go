@@ -12,13 +12,13 @@ import (
 	"github.com/weirq/weir/queue/spec"
 )
 
-// Lane keeps a flood of jobs from queueing in front of everything else.
-type Lane string
+// lane keeps a flood of jobs from queueing in front of everything else.
+type lane string
 
 // The lanes to a keeper.
 const (
-	Jobs  Lane = "jobs"
-	Calls Lane = "calls"
+	jobsLane  lane = "jobs"
+	callsLane lane = "calls"
 )
 
 const (
@@ -69,9 +69,9 @@ func Call[Reply wire.Message](ctx context.Context, g *Group, r Request) (reply R
 func (g *Group) call(ctx context.Context, r Request) (wire.Message, error) {
 	data, began := wire.Append(make([]byte, 0, r.Size+64), r.Message), time.Now()
 	patience := cmp.Or(r.Patience, defaultPatience)
-	lane, timeout := Calls, patience+r.Wait
+	lane, timeout := callsLane, patience+r.Wait
 	if _, isSubmit := r.Message.(*wire.Submit); isSubmit {
-		lane = Jobs
+		lane = jobsLane
 	}
 	if r.Repeatable {
 		timeout = min(timeout, 2*callTimeout)
@@ -163,7 +163,7 @@ func (m mailbox) Send(message []byte) {
 	}
 }
 
-func (g *Group) exchange(ctx context.Context, v *view, lane Lane, data []byte, timeout time.Duration) (wire.Message, error) {
+func (g *Group) exchange(ctx context.Context, v *view, lane lane, data []byte, timeout time.Duration) (wire.Message, error) {
 	asking, cancel := context.WithTimeout(v.answering, timeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()

@@ -67,7 +67,7 @@ func (g *Group) show(epoch uint64, phase wire.Phase, local *host.Host) {
 func (v *view) isVacant() bool { return v.phase == wire.Unknown || v.phase == wire.Gone }
 
 // subject names the epoch, so that a keeper that has been replaced gets no requests.
-func (g *Group) subject(epoch uint64, lane Lane) string {
+func (g *Group) subject(epoch uint64, lane lane) string {
 	return fmt.Sprintf("%s%s.%d.%s", keeperSubject, g.Name, epoch, lane)
 }
 

@@ -31,7 +31,7 @@ func (l *Line) Say(data []byte) {
 	case v.local != nil:
 		v.local.Deliver(localEnd{l}, data)
 	case v.phase == wire.Serving:
-		l.group.fleet.conn.Publish(l.group.subject(v.epoch, Calls), l.inbox, data)
+		l.group.fleet.conn.Publish(l.group.subject(v.epoch, callsLane), l.inbox, data)
 	}
 }
 

@@ -130,7 +130,7 @@ func (t *term) run(log *broker.Log, epoch uint64) (subscriptions []func(), err e
 	} else if err != nil {
 		return nil, &loadError{err}
 	}
-	for _, lane := range []Lane{Jobs, Calls} {
+	for _, lane := range []lane{jobsLane, callsLane} {
 		stop, err := f.conn.Subscribe(g.subject(epoch, lane), func(from broker.Address, data []byte) { h.Deliver(from, data) })
 		if err != nil {
 			return subscriptions, err

@@ -131,18 +131,3 @@ func List[T any](c *Coder, v *[]T, item func(*T, *Coder)) {
 		item(&(*v)[i], c)
 	}
 }
-
-// Optional codes whether *v is set and, if so, its fields.
-func Optional[T any](c *Coder, v **T, fields func(*T, *Coder)) {
-	present := *v != nil
-	Bool(c, &present)
-	if c.reading {
-		*v = nil
-		if present {
-			*v = new(T)
-		}
-	}
-	if present {
-		fields(*v, c)
-	}
-}

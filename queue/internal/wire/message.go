@@ -6,8 +6,8 @@ import (
 	"github.com/weirq/weir/queue/spec"
 )
 
-// Version is the first byte of every message between processes.
-const Version = 1
+// version is the first byte of every message between processes.
+const version = 1
 
 // Kind is the second byte, and says which message follows.
 type Kind uint8
@@ -36,7 +36,7 @@ type Message interface {
 
 // Append appends the encoding of m to buf.
 func Append(buf []byte, m Message) []byte {
-	c := Coder{Buf: append(buf, Version, byte(m.kind()))}
+	c := Coder{Buf: append(buf, version, byte(m.kind()))}
 	m.code(&c)
 	return c.Buf
 }
@@ -62,8 +62,8 @@ func Decode(data []byte) (Message, error) {
 	if len(data) < 2 {
 		return nil, ErrMalformed
 	}
-	if data[0] != Version {
-		return nil, fmt.Errorf("message version %d is not this program's %d: run the same release of Weir everywhere", data[0], Version)
+	if data[0] != version {
+		return nil, fmt.Errorf("message version %d is not this program's %d: run the same release of Weir everywhere", data[0], version)
 	}
 	create, known := blank[Kind(data[1])]
 	if !known {

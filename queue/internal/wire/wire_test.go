@@ -82,8 +82,8 @@ func FuzzMessage(f *testing.F) {
 	for _, m := range samples() {
 		f.Add(Append(nil, m))
 	}
-	f.Add([]byte{Version, byte(kindSubmit), 0xff, 0xff, 0xff, 0xff, 0x7f})
-	f.Add([]byte{Version, byte(kindAnswers), 0, 1, 9})
+	f.Add([]byte{version, byte(kindSubmit), 0xff, 0xff, 0xff, 0xff, 0x7f})
+	f.Add([]byte{version, byte(kindAnswers), 0, 1, 9})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		m, err := Decode(data)
 		if err != nil {
