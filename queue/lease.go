@@ -81,7 +81,7 @@ func (c *Client) pull(ctx context.Context, g *group, p *wire.Pull) (*wire.Grant,
 	}
 }
 
-// handOver waits for the permits' slots, and gives back those whose time has passed.
+// handOver waits for the permits' slots, and gives back those whose time, or half of whose lease, has passed.
 func (c *Client) handOver(ctx context.Context, g *group, queue string, grant *wire.Grant) []Leased {
 	if len(grant.Permits) == 0 {
 		return nil
@@ -98,7 +98,7 @@ func (c *Client) handOver(ctx context.Context, g *group, queue string, grant *wi
 	for i, now := 0, c.now(); i < len(grant.Permits); i++ {
 		p := &grant.Permits[i]
 		from, until := clock.Window(p.Slot, grant.Window)
-		if now < from || now > until || ctx.Err() != nil {
+		if now < from || now > min(until, from+grant.Lease/2) || ctx.Err() != nil {
 			unused = append(unused, *p)
 			continue
 		}

@@ -156,9 +156,9 @@ func TestRefusalsSayWhenToRetry(t *testing.T) {
 		settings    string
 		least, most time.Duration
 	}{
-		spec.Capacity:      {`"capacity": 1`, 0, 2 * time.Hour},
-		spec.MaxBytes:      {`"max_bytes": 1500`, 0, 2 * time.Hour},
-		spec.KeyCapacity:   {`"per_key": {"capacity": 1}`, 0, 2 * time.Hour},
+		spec.Capacity:      {`"capacity": 1`, 55 * time.Minute, 2 * time.Hour},
+		spec.MaxBytes:      {`"max_bytes": 1500`, 55 * time.Minute, 2 * time.Hour},
+		spec.KeyCapacity:   {`"per_key": {"capacity": 1}`, 55 * time.Minute, 2 * time.Hour},
 		spec.TokenBucket:   {`"admit": [{"algorithm": "token_bucket", "rate": "1/h", "burst": 1}]`, 55 * time.Minute, time.Hour},
 		spec.SlidingWindow: {`"admit": [{"algorithm": "sliding_window", "rate": "1/h", "per": "key"}]`, 55 * time.Minute, time.Hour},
 		spec.FixedWindow:   {`"admit": [{"algorithm": "fixed_window", "rate": "1/8760h"}]`, 0, 8760 * time.Hour},

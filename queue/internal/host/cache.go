@@ -93,16 +93,20 @@ func (c *cache) add(f broker.Frame) (isNew bool) {
 	return true
 }
 
-// addRead takes a frame that had to be read for what starts at offset. No excerpt is evicted
+// addRead takes a frame that had to be read for wanted. No excerpt is evicted
 // for another: turns go in a circle, so the oldest is the one that is needed next.
-func (c *cache) addRead(f broker.Frame, offset int) {
+func (c *cache) addRead(f broker.Frame, wanted wire.Stored) {
 	if !c.add(f) {
 		return
 	}
 	excerpts, wasRead := c.visit(f.Seq)
-	share := min(excerptsSize/(max(c.excerpts, len(c.young)+len(c.old))+1), excerptsSize-c.excerptBytes) - entryOverhead
+	known, offset := len(c.young)+len(c.old), int(wanted.Offset)
+	if !wasRead && known >= excerptsSize/shortestExcerpt {
+		return
+	}
+	share := min(excerptsSize/(max(c.excerpts, known)+1), excerptsSize-c.excerptBytes) - entryOverhead
 	hasWhole := slices.ContainsFunc(excerpts, func(e excerpt) bool { return !e.partial })
-	if wasRead && !hasWhole && share >= min(len(f.Data), shortestExcerpt) {
+	if wasRead && !hasWhole && share >= min(len(f.Data), max(shortestExcerpt, 2*int(wanted.Length))) {
 		e := excerpt{data: f.Data}
 		if share < len(f.Data) {
 			e = excerpt{offset: offset, data: bytes.Clone(f.Data[offset:min(offset+share, len(f.Data))]), partial: true}

@@ -34,7 +34,7 @@ func (r *reader) serve(seq uint64, nth int) {
 	body := wire.Stored{Frame: seq, Offset: uint32(nth * bodyLength), Length: bodyLength}
 	if !r.fill(&body) {
 		r.reads++
-		r.addRead(broker.Frame{Seq: seq, Data: frame}, int(body.Offset))
+		r.addRead(broker.Frame{Seq: seq, Data: frame}, body)
 	} else if !bytes.Equal(body.Data, frame[body.Offset:][:bodyLength]) {
 		r.t.Fatalf("body %d of frame %d has the wrong bytes", nth, seq)
 	}

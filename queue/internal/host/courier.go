@@ -65,7 +65,7 @@ func (c *courier) carry(ctx context.Context, commit keeper.Commit) error {
 	for i, reply := range commit.Replies {
 		grant, isGrant := reply.Message.(*wire.Grant)
 		if isGrant {
-			c.carrying.Store(int64(grant.Decided))
+			c.carrying.Store(int64(grant.Sent))
 		}
 		for body := range reply.Bodies {
 			if err := c.fill(ctx, body); err != nil {
@@ -101,9 +101,9 @@ func (c *courier) fill(ctx context.Context, body *wire.Stored) error {
 	if !(excerpt{data: frames[0].Data}).fill(body) {
 		return errors.New("a job's body lies outside its frame: the log has been replaced")
 	}
-	c.cache.addRead(frames[0], int(body.Offset))
+	c.cache.addRead(frames[0], *body)
 	for _, f := range frames[1:] {
-		c.cache.addRead(f, 0)
+		c.cache.addRead(f, wire.Stored{Length: body.Length})
 	}
 	return nil
 }

@@ -31,11 +31,20 @@ const (
 	tick         = 500 * time.Millisecond
 )
 
+// Log is what a keeper needs of a [broker.Log].
+type Log interface {
+	State(ctx context.Context) (broker.LogState, error)
+	Append(ctx context.Context, seq uint64, frame []byte) error
+	Read(ctx context.Context, seq uint64, count, size int) ([]broker.Frame, error)
+	Trim(ctx context.Context, seq uint64) error
+	Resize(ctx context.Context, bound int64) (int64, error)
+}
+
 // Config describes the keeper to run.
 type Config struct {
 	Group   string
 	Process string
-	Log     *broker.Log
+	Log     Log
 	// Connected reports whether workers can be heard.
 	Connected func() bool
 	Logger    *slog.Logger
@@ -55,7 +64,7 @@ type Host struct {
 	// begun is the last frame whose write has begun, and writeError is how its last try ended.
 	begun      atomic.Uint64
 	writeError atomic.Pointer[error]
-	// carrying is when the grant in the courier's hands was decided, or zero.
+	// carrying is when the grant in the courier's hands was released to it, or zero.
 	carrying atomic.Int64
 
 	writes     chan keeper.Commit

@@ -64,7 +64,8 @@ func (l *loop) run(working context.Context, stop <-chan struct{}) error {
 		}
 		l.takeWaiting(submits, calls)
 		l.readClock()
-		late := l.courierIsLate()
+		// While the courier is late, more permits would only wait for their bodies, and miss their slots.
+		late := l.courierDelay() > courierSlack
 		if l.writing == nil && deliverable {
 			if stop != nil && !late {
 				l.machine.Advance(l.now)
@@ -89,10 +90,12 @@ func (l *loop) takeWaiting(submits, calls chan request) {
 	}
 }
 
-// courierIsLate means that more permits would only wait for their bodies, and miss their slots.
-func (l *loop) courierIsLate() bool {
-	decided := shaper.Time(l.carrying.Load())
-	return decided != 0 && l.now.Sub(decided) > courierSlack
+// courierDelay is how long the grant in the courier's hands has waited since its write.
+func (l *loop) courierDelay() time.Duration {
+	if released := shaper.Time(l.carrying.Load()); released != 0 {
+		return l.now.Sub(released)
+	}
+	return 0
 }
 
 func (l *loop) sleep(polling bool) time.Duration {
@@ -112,8 +115,8 @@ func (l *loop) readClock() {
 		l.now = l.clock.now()
 		l.lastTick = l.now
 	}
-	// Workers are not to blame for a time in which this process was frozen or cut off.
-	if l.now.Sub(before) > 2*tick || !l.Connected() || len(l.deliveries) == cap(l.deliveries) {
+	// Workers are not to blame for a time in which this process was frozen, cut off or unable to read.
+	if l.now.Sub(before) > 2*tick || !l.Connected() || len(l.deliveries) == cap(l.deliveries) || l.courierDelay() > tick {
 		l.machine.Excuse(l.now)
 	}
 }
@@ -171,6 +174,9 @@ func (l *loop) release(c keeper.Commit) {
 	replies := c.Replies
 	c.Replies = nil
 	for _, r := range replies {
+		if grant, ok := r.Message.(*wire.Grant); ok {
+			grant.Sent = l.clock.now() // The courier counts its delay from this, and then moves it on.
+		}
 		if needsCourier(r) {
 			c.Replies = append(c.Replies, r)
 		}

@@ -116,6 +116,7 @@ func (m *Machine) Advance(now shaper.Time) {
 	for rung := 0; rung < alarmsPerStep && m.alarms.next() <= m.now; rung++ {
 		m.alarms.pop().ring(m)
 	}
+	m.endStalePulls()
 	m.dispatchStirred()
 	for _, s := range m.granting {
 		m.sendGrant(s)

@@ -27,6 +27,15 @@ func (m *Machine) pull(from Caller, p *wire.Pull) {
 	s.waitUntil = m.now.Add(p.Wait)
 }
 
+// endStalePulls gives no job to a caller who may have left while the keeper was held up.
+func (m *Machine) endStalePulls() {
+	for _, s := range m.pulled {
+		if s.link.list != nil && m.now.Sub(s.waitUntil) > time.Second {
+			s.ring(m)
+		}
+	}
+}
+
 // watchPulls starts the wait of the new pulls that dispatch had nothing for.
 func (m *Machine) watchPulls() {
 	for _, s := range m.pulled {
