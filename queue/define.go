@@ -43,7 +43,8 @@ func (c *Client) Put(ctx context.Context, name string, s Settings) (q spec.Queue
 
 // Patch changes a queue's settings by a JSON merge patch, such as {"rate": "50/s"}.
 func (c *Client) Patch(ctx context.Context, name string, patch []byte) (spec.Queue, error) {
-	if err := checkPatch(patch); err != nil {
+	patch, err := checkPatch[Settings](patch)
+	if err != nil {
 		return spec.Queue{}, err
 	}
 	q, _, err := c.define(ctx, &wire.Command{Op: wire.OpPatch, Name: name, Document: patch})
@@ -116,7 +117,8 @@ func (c *Client) Budget(ctx context.Context, name string) (spec.Budget, error) {
 
 // PatchBudget changes a budget by a JSON merge patch.
 func (c *Client) PatchBudget(ctx context.Context, name string, patch []byte) (spec.Budget, error) {
-	if err := checkPatch(patch); err != nil {
+	patch, err := checkPatch[spec.Budget](patch)
+	if err != nil {
 		return spec.Budget{}, err
 	}
 	return c.budget(ctx, &wire.Command{Op: wire.OpPatchBudget, Name: name, Document: patch})
@@ -150,15 +152,15 @@ func documentOf(settings interface{ Validate() error }) ([]byte, error) {
 	return document, checkSize(document)
 }
 
-func checkPatch(patch []byte) error {
+func checkPatch[T Settings | spec.Budget](patch []byte) ([]byte, error) {
 	if err := checkSize(patch); err != nil {
-		return err
+		return nil, err
 	}
-	var members map[string]json.RawMessage
-	if json.Unmarshal(patch, &members) != nil || members == nil {
-		return spec.Errorf(spec.Invalid, `the patch must be a JSON object, such as {"rate": "100/s"}`)
+	patch, err := spec.CheckPatch[T](patch)
+	if err != nil {
+		return nil, spec.Errorf(spec.Invalid, "%v", err)
 	}
-	return nil
+	return patch, nil
 }
 
 func checkSize(document []byte) error {

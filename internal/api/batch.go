@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weirq/weir/internal/api/body"
+	"github.com/weirq/weir/internal/api/jobtext"
 	"github.com/weirq/weir/jobs"
 	"github.com/weirq/weir/queue"
 	"github.com/weirq/weir/queue/spec"
@@ -104,7 +105,7 @@ func parseBatch(text []byte, count int, headers []jobs.Header) ([]line, []jobs.R
 	lines, requests := make([]line, 0, count), make([]jobs.Request, 0, count)
 	for number, content := range filledLines(text) {
 		requests = append(requests, jobs.Request{Headers: headers})
-		err := parseLine(content, &requests[len(requests)-1])
+		err := jobtext.ParseLine(content, &requests[len(requests)-1])
 		if err != nil {
 			requests = requests[:len(requests)-1]
 		}

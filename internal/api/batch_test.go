@@ -74,7 +74,7 @@ func TestBatchJudgesEachLineAlone(t *testing.T) {
 	}{
 		{`{"payload": 1, "idempotency_key": "a"}`, 202, ""},
 		{`{"payload": 2, "idempotency_key": "a"}`, 422, "payload"},
-		{`{"payload": `, 400, "byte"},
+		{`{"payload": `, 400, "ends early"},
 		{`[{"payload": 1}]`, 400, "line of its own"},
 		{`{"payload": 1}{"payload": 2}`, 400, "line of its own"},
 		{`{"to": "Ada"}`, 422, `"to"`},

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -174,14 +176,14 @@ func decodeChoice[T any](c *call) (T, error) {
 	if err != nil {
 		return value, err
 	}
-	null := string(data) == "null"
-	// Decode says what is wrong with a body that is no object.
-	_ = eachMember(data, func(_, value []byte) { null = null || !isSet(value) })
-	if null {
+	if err := spec.Decode(data, &value); err != nil {
+		return value, err
+	}
+	var members map[string]*json.RawMessage
+	if json.Unmarshal(data, &members) != nil || members == nil || slices.Contains(slices.Collect(maps.Values(members)), nil) {
 		return value, errNullChoice
 	}
-	err = spec.Decode(data, &value)
-	return value, err
+	return value, nil
 }
 
 // number returns a query parameter, or fallback if it is absent.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/weirq/weir/internal/api/body"
+	"github.com/weirq/weir/internal/api/jobtext"
 	"github.com/weirq/weir/jobs"
 	"github.com/weirq/weir/queue/spec"
 )
@@ -26,7 +27,7 @@ func FuzzBatchLine(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
 		var got jobs.Request
-		if err := parseLine(line, &got); err != nil {
+		if err := jobtext.ParseLine(line, &got); err != nil {
 			checkRefusal(t, err)
 			return
 		}
@@ -81,7 +82,7 @@ func TestPlainLinesAreParsedWithNoAllocation(t *testing.T) {
 func TestNestingIsLimited(t *testing.T) {
 	const limit = 10_000
 	parseNested := func(levels int) error {
-		return parseLine([]byte(`{"payload":`+strings.Repeat("[", levels-1)+strings.Repeat("]", levels-1)+"}"), new(jobs.Request))
+		return jobtext.ParseLine([]byte(`{"payload":`+strings.Repeat("[", levels-1)+strings.Repeat("]", levels-1)+"}"), new(jobs.Request))
 	}
 	if err := parseNested(limit); err != nil {
 		t.Errorf("at the limit: %v", err)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weirq/weir/internal/api/body"
+	"github.com/weirq/weir/internal/api/jobtext"
 	"github.com/weirq/weir/jobs"
 	"github.com/weirq/weir/queue/spec"
 )
@@ -52,24 +53,24 @@ func (sub *submission) readOption(name string, values []string) (err error) {
 	case "Weir-Job-Id", "Weir-Queue", "Weir-Attempt":
 		return nil // A worker sends these when its target is another queue.
 	case "Weir-Wait":
-		if sub.wait, err = parseDuration(text); err != nil {
+		if err = (*spec.Duration)(&sub.wait).UnmarshalText([]byte(text)); err != nil {
 			return err
 		}
 		return checkWait(sub.wait)
 	case "Idempotency-Key":
 		if text, err = unquote(text); err == nil {
-			err = setIdempotencyKey(&sub.Request, text)
+			err = jobtext.SetIdempotencyKey(&sub.Request, text)
 		}
 	case "Weir-Key":
 		sub.Key = text
 	case "Weir-Delay":
-		err = setDelay(&sub.Request, text)
+		err = jobtext.SetDelay(&sub.Request, text)
 	case "Weir-Ttl":
-		err = setTTL(&sub.Request, text)
+		err = jobtext.SetTTL(&sub.Request, text)
 	case "Weir-Priority":
 		err = sub.Priority.UnmarshalText([]byte(text))
 	case "Weir-Cost":
-		err = setCost(&sub.Request, text)
+		err = jobtext.SetCost(&sub.Request, text)
 	default:
 		err = errors.New("unknown; the headers are Weir-Key, Weir-Delay, Weir-TTL, Weir-Priority, Weir-Cost and Weir-Wait")
 	}
@@ -92,49 +93,6 @@ func unquote(text string) (string, error) {
 func checkWait(wait time.Duration) error {
 	if wait < 0 || wait > body.MaxWait {
 		return fmt.Errorf("%s is out of range: wait at most %s, then call again", spec.Duration(wait), spec.Duration(body.MaxWait))
-	}
-	return nil
-}
-
-func parseDuration(text string) (time.Duration, error) {
-	var d spec.Duration
-	err := d.UnmarshalText([]byte(text))
-	return time.Duration(d), err
-}
-
-// The setters below serve headers and batch lines alike. Each refuses a value
-// that a [jobs.Request] would take to mean "not set".
-
-func setIdempotencyKey(r *jobs.Request, text string) error {
-	if text == "" {
-		return errors.New("empty, which would not make a retry safe: give a key, or leave it out")
-	}
-	r.IdempotencyKey = text
-	return nil
-}
-
-func setDelay(r *jobs.Request, text string) (err error) {
-	if strings.Contains(text, ":") {
-		r.At, err = time.Parse(time.RFC3339, strings.ToUpper(text))
-	} else {
-		r.Delay, err = parseDuration(text)
-	}
-	if err != nil {
-		return fmt.Errorf("%.40q is neither a duration nor a time: write 90s, or an RFC 3339 time with its zone such as 2030-01-31T09:00:00Z", text)
-	}
-	return nil
-}
-
-func setTTL(r *jobs.Request, text string) (err error) {
-	if r.TTL, err = parseDuration(text); err == nil && r.TTL == 0 {
-		return errors.New("must be above zero; leave it out for a job that never expires")
-	}
-	return err
-}
-
-func setCost(r *jobs.Request, text string) (err error) {
-	if r.Cost, err = strconv.ParseInt(text, 10, 64); err != nil || r.Cost < 1 {
-		return fmt.Errorf("%.40q is not a cost: use a whole number from 1 to %d", text, jobs.MaxCost)
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ import (
 
 // The reasons that only HTTP has.
 const (
-	malformed    spec.Reason = "malformed"
+	malformed                = body.Malformed
 	unauthorized spec.Reason = "unauthorized"
 	forbidden    spec.Reason = "forbidden"
 	unknownRoute spec.Reason = "unknown_route"

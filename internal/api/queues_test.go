@@ -29,7 +29,8 @@ func TestQueueLife(t *testing.T) {
 	same(t, "queues at first", in.queueNames(), nil)
 	same(t, "created", change("PUT", `{"rate": "5/s", "capacity": 9, "retry": {"attempts": 2}}`, 201), "5/s 9 2 1s")
 	same(t, "merged", change("PATCH", `{"retry": {"backoff": "3s"}}`, 200), "5/s 9 2 3s")
-	same(t, "null", change("PATCH", "\ufeff"+`{"capacity": null}`, 200), "5/s 100000 2 3s")
+	same(t, "letter case", change("PATCH", `{"Retry": {"BACKOFF": "3s"}, "Capacity": 8}`, 200), "5/s 8 2 3s")
+	same(t, "null", change("PATCH", "\ufeff"+`{"Capacity": null}`, 200), "5/s 100000 2 3s")
 	same(t, "replaced", change("PUT", `{"rate": "1/h"}`, 200), "1/h 100000 25 1s")
 	in.call("PUT", "/v1/queues/mail", `{"rate": "1/s", "group": "other"}`).is(201)
 	same(t, "queues", in.queueNames(), []string{"mail", "sms"})
@@ -68,6 +69,10 @@ func TestBadSettingsChangeNothing(t *testing.T) {
 			`{"rate": "1/s", "capacity": 0}`:           "capacity",
 			`{"rate": "1/s", "capacity": "many"}`:      "capacity",
 			`{"rate": "1/s", "target": {"exec": "x"}}`: "target",
+			`{"rate": "1/s", "capcity": null}`:         "capcity",
+			`{"rate": "5/s", "rate": "500/s"}`:         "rate: given twice",
+			`{"rate": 5}`:                              "100/s",
+			`{"rate": "1/s", "per_key": {"overrides": {"caf` + "\xe9" + `": {"rate": "1/s"}}}}`: "UTF-8",
 			`["rate"]`: "",
 		} {
 			in.call(method, sms, settings).refused(422, spec.Invalid, word)

@@ -51,6 +51,8 @@ func exitForStatus(status int) int {
 		return exitBadData
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return exitForbidden
+	case http.StatusUpgradeRequired:
+		return ExitUsage
 	case http.StatusNotFound:
 		return exitNotFound
 	case http.StatusTooManyRequests:

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/weirq/weir/internal/api/body"
+	"github.com/weirq/weir/internal/api/jobtext"
 	"github.com/weirq/weir/internal/cli/rows"
 	"github.com/weirq/weir/internal/cli/upload"
 	"github.com/weirq/weir/jobs"
@@ -145,7 +146,7 @@ func (c *submitCommand) jobs(f format, in io.Reader, fields body.BatchLine, onTi
 }
 
 func refuseBatchLine(row rows.Row) error {
-	if _, err := upload.ParseLine(row.Payload, body.BatchLine{}); err != nil {
+	if _, err := jobtext.OverDefaults(row.Payload, body.BatchLine{}); err != nil {
 		return nil
 	}
 	return &rows.FileError{Line: row.Line, Problem: "this looks like a line for the batch API: add --format batch, or --format jsonl if the whole line is the payload"}
@@ -161,7 +162,7 @@ func (c *submitCommand) job(f format, row rows.Row, fields body.BatchLine) uploa
 	if f != formatBatch {
 		fields.Payload = row.Payload
 	} else if problem == nil {
-		fields, problem = upload.ParseLine(row.Payload, fields)
+		fields, problem = jobtext.OverDefaults(row.Payload, fields)
 	}
 	return upload.Job{Line: row.Line, BatchLine: fields, Problem: exitWith(exitBadData, problem)}
 }

@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
-	"go.yaml.in/yaml/v4"
 
 	"github.com/weirq/weir/internal/cli/remote"
 	"github.com/weirq/weir/internal/cli/screen"
+	"github.com/weirq/weir/internal/config"
 	"github.com/weirq/weir/queue/spec"
 )
 
@@ -89,40 +89,40 @@ func (c *setCommand) patch() ([]byte, error) {
 	if len(assignments) == 0 {
 		return nil, errors.New("nothing to change: add a setting, such as rate=50/s")
 	}
-	var under []string
-	if c.Key != "" {
-		under = []string{"per_key", "overrides", string(c.Key)}
-	}
-	patch := []byte("{}")
+	patch, given := []byte("{}"), map[string]bool{}
 	for _, assignment := range assignments {
-		one, err := parseAssignment(under, assignment)
+		one, err := c.parseAssignment(assignment)
 		if err != nil {
 			return nil, err
 		}
-		if patch, err = jsonpatch.MergeMergePatches(patch, one); err != nil {
+		name, _, _ := strings.Cut(strings.ToLower(assignment), "=")
+		if patch, err = jsonpatch.MergeMergePatches(patch, one); err != nil || given[name] {
 			return nil, fmt.Errorf("%.80q contradicts an earlier setting: give each once", assignment)
 		}
+		given[name] = true
 	}
 	return patch, nil
 }
 
 // parseAssignment turns a.b=value into the merge patch {"a": {"b": value}}.
-func parseAssignment(under []string, assignment string) ([]byte, error) {
+func (c *setCommand) parseAssignment(assignment string) ([]byte, error) {
 	name, text, ok := strings.Cut(assignment, "=")
 	path := strings.Split(strings.TrimSpace(name), ".")
 	if !ok || slices.Contains(path, "") || len(path) > maxSettingDepth {
 		return nil, fmt.Errorf("%.80q is not a setting: write NAME=VALUE, such as rate=50/s", assignment)
 	}
-	var value any // YAML has no one type
-	err := yaml.Unmarshal([]byte(text), &value)
-	var patch []byte
-	if err == nil {
-		patch, err = json.Marshal(value)
+	if c.Key != "" {
+		path = slices.Concat([]string{"per_key", "overrides", string(c.Key)}, path)
 	}
+	convert := config.Setting[spec.Settings]
+	if c.Budget {
+		convert = config.Setting[spec.Budget]
+	}
+	patch, err := convert(path, text)
 	if err != nil {
-		return nil, fmt.Errorf("%.80q: the value must be written as in the config file, such as 50/s, [a, b] or {a: b}", assignment)
+		return nil, fmt.Errorf("%.80q: %w", assignment, err)
 	}
-	for i, segment := range slices.Backward(slices.Concat(under, path)) {
+	for i, segment := range slices.Backward(path) {
 		// A merge patch is exact about letter case; only the name of a key must keep it.
 		if i != 2 {
 			segment = strings.ToLower(segment)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weirq/weir/internal/api/body"
+	"github.com/weirq/weir/internal/api/jobtext"
 	"github.com/weirq/weir/internal/cli/remote"
 	"github.com/weirq/weir/internal/cli/screen"
 	"github.com/weirq/weir/internal/cli/upload"
@@ -24,13 +25,13 @@ type submitCommand struct {
 	Data   *string `short:"d" placeholder:"TEXT" help:"Submit this text as one job."`
 	Format format  `placeholder:"FORMAT" help:"raw (one job), csv, jsonl (a payload a line) or batch (lines of the batch API). Default: by the file's extension."`
 
-	Key         key            `group:"Jobs" xor:"key" placeholder:"KEY" help:"The tenant, for per-key limits."`
-	ID          string         `group:"Jobs" name:"id" aliases:"idempotency-key" placeholder:"TEXT" help:"Idempotency key. For a file, the start of each row's; its id column or line number follows."`
-	Priority    jobs.Priority  `group:"Jobs" placeholder:"LEVEL" help:"high, normal or low."`
-	Delay       string         `group:"Jobs" placeholder:"WHEN" help:"Start no sooner than this duration or RFC 3339 time."`
-	TTL         *spec.Duration `group:"Jobs" name:"ttl" placeholder:"DURATION" help:"Expire if not started by then."`
-	Cost        *int64         `group:"Jobs" placeholder:"N" help:"What each job counts for in rates and quotas."`
-	ContentType string         `group:"Jobs" placeholder:"TYPE" help:"Default: application/json for JSON, else by the content."`
+	Key         key           `group:"Jobs" xor:"key" placeholder:"KEY" help:"The tenant, for per-key limits."`
+	ID          string        `group:"Jobs" name:"id" aliases:"idempotency-key" placeholder:"TEXT" help:"Idempotency key. For a file, the start of each row's; its id column or line number follows."`
+	Priority    jobs.Priority `group:"Jobs" placeholder:"LEVEL" help:"high, normal or low."`
+	Delay       string        `group:"Jobs" placeholder:"WHEN" help:"Start no sooner than this duration or RFC 3339 time."`
+	TTL         *string       `group:"Jobs" name:"ttl" placeholder:"DURATION" help:"Expire if not started by then."`
+	Cost        *string       `group:"Jobs" placeholder:"N" help:"What each job counts for in rates and quotas."`
+	ContentType string        `group:"Jobs" placeholder:"TYPE" help:"Default: application/json for JSON, else by the content."`
 
 	FileFlags `embed:"" group:"Files"`
 
@@ -82,21 +83,21 @@ func (c *submitCommand) fields() (body.BatchLine, error) {
 		f.Priority = c.Priority.String()
 	}
 	if c.TTL != nil {
-		if f.TTL, check.TTL = c.TTL.String(), time.Duration(*c.TTL); check.TTL <= 0 {
-			return f, errors.New("--ttl must be above zero; leave it out for jobs that never expire")
+		if err := jobtext.SetTTL(&check, *c.TTL); err != nil {
+			return f, fmt.Errorf("--ttl: %w", err)
 		}
+		f.TTL = spec.Duration(check.TTL).String()
 	}
 	if c.Cost != nil {
-		if f.Cost, check.Cost = *c.Cost, *c.Cost; f.Cost <= 0 {
-			return f, errors.New("--cost must be 1 or more")
+		if err := jobtext.SetCost(&check, *c.Cost); err != nil {
+			return f, fmt.Errorf("--cost: %w", err)
 		}
+		f.Cost = check.Cost
 	}
-	if c.Delay != "" && check.At.UnmarshalText([]byte(c.Delay)) != nil {
-		var delay spec.Duration
-		if err := delay.UnmarshalText([]byte(c.Delay)); err != nil {
-			return f, fmt.Errorf("--delay: %w; or a time such as 2030-01-31T09:00:00Z", err)
+	if c.Delay != "" {
+		if err := jobtext.SetDelay(&check, c.Delay); err != nil {
+			return f, fmt.Errorf("--delay: %w", err)
 		}
-		f.Delay, check.Delay = delay.String(), time.Duration(delay)
 	}
 	return f, check.Validate()
 }

@@ -31,9 +31,6 @@ func (c *converter) convert(n *yaml.Node, t reflect.Type, path []string) error {
 	if c.values++; c.values > maxValues || len(c.json) > maxExpanded || len(path) > maxDepth {
 		return tooBig(n)
 	}
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
 	n = resolve(n)
 	if tag := n.ShortTag(); !strings.HasPrefix(tag, "!!") || tag == "!!binary" {
 		return errorAt(n.Line, path, "YAML tags are not supported: put text that starts with ! in quotes")
@@ -153,13 +150,20 @@ func typography(n *yaml.Node) string {
 func memberType(t reflect.Type, key string) reflect.Type {
 	switch t.Kind() {
 	case reflect.Map, reflect.Slice:
-		return t.Elem()
+		return pointee(t.Elem())
 	case reflect.Struct:
 		for _, field := range reflect.VisibleFields(t) {
 			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && strings.EqualFold(name, key) {
-				return field.Type
+				return pointee(field.Type)
 			}
 		}
 	}
 	return textType
+}
+
+func pointee(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
 }

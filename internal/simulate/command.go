@@ -19,6 +19,7 @@ import (
 	"github.com/weirq/weir/internal/config"
 	"github.com/weirq/weir/internal/simulate/arrivals"
 	"github.com/weirq/weir/internal/simulate/chart"
+	"github.com/weirq/weir/queue/spec"
 	"github.com/weirq/weir/shaper"
 )
 
@@ -34,10 +35,10 @@ type Command struct {
 
 	Pattern arrivals.Pattern `placeholder:"NAME" help:"The arrivals, with no file: spike (default), steady, random or burst."`
 	Offer   shaper.Rate      `placeholder:"RATE" help:"The pattern's rate (default: 5/s)."`
-	For     time.Duration    `placeholder:"TIME" help:"The pattern's length (default: 1m)."`
+	For     spec.Duration    `placeholder:"TIME" help:"The pattern's length (default: 1m)."`
 
-	JobTime time.Duration `default:"100ms" placeholder:"TIME" help:"How long the server takes over one job (default: 100ms)."`
-	Window  time.Duration `default:"1s" placeholder:"TIME" help:"The length of the worst window (default: 1s)."`
+	JobTime spec.Duration `default:"100ms" placeholder:"TIME" help:"How long the server takes over one job (default: 100ms)."`
+	Window  spec.Duration `default:"1s" placeholder:"TIME" help:"The length of the worst window (default: 1s)."`
 	JSON    bool          `help:"Print JSON."`
 	HTML    string        `name:"html" placeholder:"FILE" help:"Write the results and their chart as one web page."`
 	SVG     string        `name:"svg" placeholder:"FILE" help:"Write the chart alone, as an image."`
@@ -110,17 +111,18 @@ func (c *Command) Run(std *cli.IO) error {
 	if len(offered) == 0 {
 		return fmt.Errorf("%s gives no arrivals: there must be at least one", source)
 	}
+	window, jobTime := time.Duration(c.Window), time.Duration(c.JobTime)
 	r := report{
 		Source: source, Offered: len(offered), Length: secondsOf(offered[len(offered)-1].Sub(offered[0])),
-		Window: secondsOf(c.Window), WorstWindow: busiest(offered, c.Window), JobTime: secondsOf(c.JobTime),
+		Window: secondsOf(window), WorstWindow: busiest(offered, window), JobTime: secondsOf(jobTime),
 	}
-	picture := chart.New(offered, c.Window)
+	picture := chart.New(offered, window)
 	for _, s := range subjects {
-		t, err := s.run(offered, c.JobTime)
+		t, err := s.run(offered, jobTime)
 		if err != nil {
 			return err
 		}
-		r.Results = append(r.Results, summarize(s, t, offered[0], c.Window))
+		r.Results = append(r.Results, summarize(s, t, offered[0], window))
 		// A chart holds on to each trace, which is large.
 		if c.HTML != "" || c.SVG != "" {
 			picture.Add(s.name, t.started, t.refused, t.waiting)
@@ -189,7 +191,7 @@ func (c *Command) offered(in io.Reader) (times []shaper.Time, source string, err
 	switch c.File {
 	case "":
 		pattern, offer := cmp.Or(c.Pattern, "spike"), cmp.Or(c.Offer, shaper.PerSecond(5))
-		times, err = pattern.Generate(offer, cmp.Or(c.For, time.Minute))
+		times, err = pattern.Generate(offer, cmp.Or(time.Duration(c.For), time.Minute))
 		return times, fmt.Sprintf("%s at %v", pattern, offer), err
 	case "-":
 		source = "standard input"

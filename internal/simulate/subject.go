@@ -50,6 +50,7 @@ type setting struct{ name, value string }
 var (
 	kindSyntax    = regexp.MustCompile(`^\s*([a-z]+(?:[-_ ](?:bucket|window))?)\b`)
 	settingSyntax = regexp.MustCompile(`\b(rate|burst|max[-_]wait|limit|percent|capacity|concurrency|quotas?)\b`)
+	straySyntax   = regexp.MustCompile(`,\s*([a-z][a-z_-]*)`)
 	joiners       = strings.NewReplacer("-", "_", " ", "_")
 )
 
@@ -74,6 +75,11 @@ func (s *subject) add(text string) (name string, err error) {
 		return "", errors.New("a queue comes last: put the limits at its door before it")
 	}
 	kind, settings := joiners.Replace(head[1]), splitSettings(text[len(head[0]):])
+	for _, set := range settings {
+		if word := straySyntax.FindStringSubmatch(set.value); word != nil {
+			return "", fmt.Errorf("%q is no setting: `weir simulate --help` lists them", word[1])
+		}
+	}
 	if kind == queueWord {
 		return s.addQueue(settings)
 	}

@@ -2,7 +2,10 @@ package spec
 
 import (
 	"bytes"
+	"encoding"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // FieldError is a problem with one setting.
@@ -65,11 +69,14 @@ func ParseBudget(data []byte) (Budget, error) {
 }
 
 // Decode is a strict [json.Unmarshal] whose errors are a [*FieldError]. It
-// refuses unknown keys, and a written zero in a field tagged weir:"positive",
+// refuses unknown and repeated keys, and a written zero in a field tagged weir:"positive",
 // which would otherwise turn into the default unnoticed.
 func Decode[T any](data []byte, into *T) error {
 	var whole json.RawMessage
-	if err := json.Unmarshal(data, &whole); err != nil {
+	err := jsonv2.Unmarshal(data, &whole, jsontext.AllowInvalidUTF8(true))
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
+		return within(errors.New("given twice: keep one"), slices.Collect(syntax.JSONPointer.Tokens())...)
+	} else if err != nil {
 		return problem("", "not valid JSON: %v", err)
 	}
 	return decode(whole, reflect.ValueOf(into).Elem())
@@ -113,20 +120,24 @@ func isOff(data []byte) bool {
 
 func decodesItself(v reflect.Value) bool {
 	switch v.Addr().Interface().(type) {
-	case json.Unmarshaler, interface{ UnmarshalText([]byte) error }:
+	case json.Unmarshaler, encoding.TextUnmarshaler:
 		return true
 	}
 	return false
 }
 
-func decodeStruct(members map[string]json.RawMessage, v reflect.Value) error {
+func fieldsOf(t reflect.Type) map[string]reflect.StructField {
 	fields := map[string]reflect.StructField{}
-	for _, f := range reflect.VisibleFields(v.Type()) {
+	for _, f := range reflect.VisibleFields(t) {
 		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" && name != "-" {
 			fields[name] = f
 		}
 	}
-	seen := map[string]bool{}
+	return fields
+}
+
+func decodeStruct(members map[string]json.RawMessage, v reflect.Value) error {
+	fields, seen := fieldsOf(v.Type()), map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(members)) {
 		name := strings.ToLower(key)
 		f, known := fields[name]
@@ -151,6 +162,9 @@ func decodeStruct(members map[string]json.RawMessage, v reflect.Value) error {
 func decodeMap(members map[string]json.RawMessage, v reflect.Value) error {
 	v.Set(reflect.MakeMapWithSize(v.Type(), len(members)))
 	for _, key := range slices.Sorted(maps.Keys(members)) {
+		if strings.ContainsRune(key, utf8.RuneError) {
+			return within(errors.New("the name is not UTF-8: send it as UTF-8"), key)
+		}
 		item := reflect.New(v.Type().Elem()).Elem()
 		if err := decode(members[key], item); err != nil {
 			return within(err, key)
@@ -180,7 +194,10 @@ func decodeLeaf(data []byte, v reflect.Value) error {
 	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); !wrongType {
 		return within(err)
 	}
-	switch {
+	switch fromText, readsText := v.Addr().Interface().(encoding.TextUnmarshaler); {
+	case readsText && jsontext.Value(data).Kind() == '0':
+		// Quotes would not mend a rate with no period, and the type knows what would.
+		return within(fromText.UnmarshalText(data))
 	case v.CanInt() && !decodesItself(v):
 		return problem("", "expected a whole number in plain digits, such as 1000")
 	case v.CanFloat():
@@ -193,6 +210,9 @@ func decodeLeaf(data []byte, v reflect.Value) error {
 }
 
 func unknownKey(key string, known []string) error {
+	if key == "target" {
+		return errors.New("unknown key here: a target is set in a worker's config file, under its queue")
+	}
 	for _, name := range known {
 		if looksLike(key, name) {
 			return fmt.Errorf("unknown key; did you mean %q?", name)

@@ -23,6 +23,9 @@ const (
 	MaxPage = 1000
 )
 
+// Malformed is the reason for refusing a request, or a line of one, that cannot be read.
+const Malformed spec.Reason = "malformed"
+
 // Problem is an error as RFC 9457 describes it.
 type Problem struct {
 	Type  string `json:"type"`

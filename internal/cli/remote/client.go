@@ -150,6 +150,10 @@ func (c *Client) Refusal(status int, data []byte) *Problem {
 	if json.Unmarshal(data, &p) != nil || p.Detail == "" {
 		p = Problem{Detail: fmt.Sprintf("%s answered %d %s, and not as Weir does: check --server, and any proxy in between",
 			c.base.Redacted(), status, http.StatusText(status))}
+		if bytes.Contains(data, []byte("to an HTTPS server")) {
+			// As a 400, this would read as a fault in the user's data.
+			return &Problem{Status: http.StatusUpgradeRequired, Detail: c.base.Redacted() + " speaks TLS: start --server with https://"}
+		}
 	}
 	p.Status = status
 	if status == http.StatusUnauthorized {

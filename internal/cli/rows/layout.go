@@ -3,6 +3,7 @@ package rows
 import (
 	"cmp"
 	"encoding/csv"
+	"encoding/json"
 	"errors"
 	"io"
 	"regexp"
@@ -103,8 +104,11 @@ func parseSample(top []string, firstLine int, delimiter rune) sample {
 	for len(s.records) < sampleLines {
 		cells, err := reader.Read()
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-			if len(s.records) == 0 && s.unreadable == nil {
-				s.unreadable = faultAt(firstLine-1+bad.StartLine, "a quote is out of place: mend it, or give the header's line with --header-line")
+			if line := firstLine - 1 + bad.StartLine; len(s.records) == 0 && s.unreadable == nil {
+				s.unreadable = faultAt(line, "a quote is out of place: mend it, or give the header's line with --header-line")
+				if json.Valid([]byte(top[line-1])) {
+					s.unreadable = faultAt(line, "this is JSON, where CSV is expected")
+				}
 			}
 			continue
 		}

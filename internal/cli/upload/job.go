@@ -1,12 +1,7 @@
 package upload
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/weirq/weir/internal/api/body"
 )
@@ -34,23 +29,4 @@ func appendLine(to []byte, line body.BatchLine) []byte {
 		to = append(to, ',')
 	}
 	return append(append(append(to, `"payload":`...), payload...), "}\n"...)
-}
-
-// ParseLine reads a line that is already in the form of the batch API.
-// What it leaves out comes from defaults.
-func ParseLine(text []byte, defaults body.BatchLine) (body.BatchLine, error) {
-	line := defaults
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&line); err != nil {
-		cause := strings.TrimPrefix(err.Error(), "json: ")
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			cause = fmt.Sprintf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "it"), wrong.Value)
-		}
-		return line, fmt.Errorf(`not a batch line (%.100s): write it as {"payload": …, "key": "…"}`, cause)
-	}
-	if (line.Payload == nil) == (line.PayloadBase64 == nil) {
-		return line, errors.New(`give either "payload" or "payload_base64"`)
-	}
-	return line, nil
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/weirq/weir/internal/api"
 	"github.com/weirq/weir/internal/api/body"
+	"github.com/weirq/weir/internal/api/jobtext"
 	"github.com/weirq/weir/internal/cli/remote"
 	"github.com/weirq/weir/queue"
 	"github.com/weirq/weir/queue/queuetest"
@@ -211,16 +212,16 @@ func TestGivesUpOnAServer(t *testing.T) {
 	}
 }
 
-func FuzzParseLine(f *testing.F) {
-	for _, seed := range []string{`{"payload": { "a": 1 }, "key": "k"}`, `{"payload": null}`, `{"payload_base64": ""}`, `{"cost": "1"}`, `[]`} {
+func FuzzRewrittenLine(f *testing.F) {
+	for _, seed := range []string{`{"payload": { "a": 1 }, "key": "k"}`, `{"payload": null}`, `{"payload_base64": ""}`, `{"payload_base64": "eA", "cost": "2", "KEY": 7, "delay": "1h"}`, `[]`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		line, err := ParseLine(text, body.BatchLine{})
+		line, err := jobtext.OverDefaults(text, body.BatchLine{})
 		if err != nil {
 			return
 		}
-		again, err := ParseLine(appendLine(nil, line), body.BatchLine{})
+		again, err := jobtext.OverDefaults(appendLine(nil, line), body.BatchLine{})
 		if diff := cmp.Diff(line, again); err != nil || diff != "" {
 			t.Errorf("%q did not survive: %v\n%s", text, err, diff)
 		}

@@ -86,7 +86,7 @@ func (e *embedded) takeDirectory(dir string) error {
 	case err != nil:
 		return fmt.Errorf("cannot write to the data directory %s: %w: fix its permissions, or choose another with --data", dir, err)
 	case !locked:
-		return fmt.Errorf("the data directory %s is in use by another process: stop that one, connect to it with --nats, or choose another with --data", dir)
+		return fmt.Errorf("the data directory %s is in use by another process: stop that one or choose another with --data; an ingress or a worker can instead connect to it with --nats", dir)
 	}
 	return nil
 }

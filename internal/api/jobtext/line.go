@@ -1,7 +1,8 @@
-package api
+package jobtext
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/weirq/weir/internal/api/body"
 	"github.com/weirq/weir/jobs"
 	"github.com/weirq/weir/queue/spec"
 )
@@ -35,10 +37,37 @@ var (
 	errTwoPayloads = spec.Errorf(spec.Invalid, "the line has both payload and payload_base64: keep one")
 )
 
-// parseLine fills in r from one line of a batch. A JSON payload stays a slice of
+// line holds each field's JSON, as written.
+type line [len(fieldNames)][]byte
+
+// ParseLine fills in r from one line of a batch. A JSON payload stays a slice of
 // the line, so its bytes are exactly those sent, and cost no allocation.
-func parseLine(text []byte, r *jobs.Request) error {
-	var values [len(fieldNames)][]byte
+func ParseLine(text []byte, r *jobs.Request) error { return new(line).parse(text, r) }
+
+// OverDefaults checks a line as [ParseLine] does, and takes what it leaves out from defaults.
+func OverDefaults(text []byte, defaults body.BatchLine) (body.BatchLine, error) {
+	var values line
+	var r jobs.Request
+	if err := values.parse(text, &r); err != nil {
+		return defaults, err
+	}
+	merged := defaults
+	if merged.Payload, merged.Cost = values[payloadField], cmp.Or(r.Cost, defaults.Cost); merged.Payload == nil {
+		merged.PayloadBase64 = append([]byte{}, r.Payload...)
+	}
+	for f, to := range [...]*string{
+		contentTypeField: &merged.ContentType, keyField: &merged.Key, delayField: &merged.Delay,
+		ttlField: &merged.TTL, priorityField: &merged.Priority, idempotencyKeyField: &merged.IdempotencyKey,
+	} {
+		if to != nil && isSet(values[f]) {
+			written, _ := scalarText(values[f]) // parse has checked it
+			*to = string(written)
+		}
+	}
+	return merged, nil
+}
+
+func (values *line) parse(text []byte, r *jobs.Request) error {
 	var misnamed error
 	err := eachMember(text, func(name, value []byte) {
 		switch f := fieldNamed(name); {
@@ -52,7 +81,7 @@ func parseLine(text []byte, r *jobs.Request) error {
 		}
 	})
 	if err != nil {
-		return spec.Errorf(malformed, `the line is not one JSON object (%v): write each job on a line of its own, as {"payload": <JSON>}`, err)
+		return spec.Errorf(body.Malformed, `the line is not one JSON object (%v): write each job on a line of its own, as {"payload": <JSON>}, with double quotes and no spare comma`, err)
 	}
 	if misnamed != nil {
 		return misnamed
@@ -105,15 +134,15 @@ func (f field) set(r *jobs.Request, value []byte) error {
 	case keyField:
 		r.Key = string(text)
 	case delayField:
-		return setDelay(r, string(text))
+		return SetDelay(r, string(text))
 	case ttlField:
-		return setTTL(r, string(text))
+		return SetTTL(r, string(text))
 	case priorityField:
 		return r.Priority.UnmarshalText(text)
 	case costField:
-		return setCost(r, string(text))
+		return SetCost(r, string(text))
 	case idempotencyKeyField:
-		return setIdempotencyKey(r, string(text))
+		return SetIdempotencyKey(r, string(text))
 	}
 	return nil
 }

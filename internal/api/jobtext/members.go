@@ -1,10 +1,11 @@
-package api
+package jobtext
 
 import (
 	"bytes"
 	"encoding/json/jsontext"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 )
 
@@ -56,6 +57,9 @@ func eachMember(text []byte, visit func(name, value []byte)) error {
 
 // located names a byte and not a path, since a path would quote the payload.
 func located(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("it ends early")
+	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return fmt.Errorf("at byte %d: %w", syntax.ByteOffset+1, syntax.Err)
 	}
