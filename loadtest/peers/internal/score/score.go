@@ -72,6 +72,8 @@ type Target struct {
 	Times  float64
 	Peers  []string
 	Plus   float64
+	// PeerFigure, if set, is read from the peers in place of Figure.
+	PeerFigure string
 }
 
 // Fixed returns a target that depends on no peer.
@@ -95,6 +97,9 @@ func (t Target) String() string {
 	if t.Times != 1 {
 		text = strconv.FormatFloat(t.Times, 'f', -1, 64) + " × " + text
 	}
+	if t.PeerFigure != "" {
+		text += "'s " + t.PeerFigure
+	}
 	if t.Plus != 0 {
 		text += " + " + number(t.Plus)
 	}
@@ -105,7 +110,7 @@ func (t Target) String() string {
 func (t Target) best(sides []Side) (float64, bool) {
 	var medians []float64
 	for _, s := range sides {
-		if values := s.values(t.Figure); len(values) > 0 && slices.Contains(t.Peers, s.Name) {
+		if values := s.values(cmp.Or(t.PeerFigure, t.Figure)); len(values) > 0 && slices.Contains(t.Peers, s.Name) {
 			medians = append(medians, median(values))
 		}
 	}

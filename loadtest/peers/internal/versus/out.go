@@ -103,7 +103,7 @@ func topRate[Q system.Backlogged](open system.Open[Q], crew system.Crew, jobs in
 			return held, err
 		})
 		r.Note(jobRate, float64(highest))
-		r.Note("jobs/s with no limit", unlimited)
+		r.Note(noLimitRate, unlimited)
 		return err
 	}
 }

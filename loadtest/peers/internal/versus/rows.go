@@ -12,15 +12,16 @@ import (
 
 // The figures.
 const (
-	jobRate    = "jobs/s"
-	ofRate     = "% of the rate"
-	worst100ms = "worst 100 ms, % of ideal"
-	p50        = "p50 ms"
-	p99        = "p99 ms"
-	answerRate = "refusals/s"
-	memoryMiB  = "resident MiB"
-	decisions  = "decisions/s"
-	ofLimit    = "fullest window, % of the limit"
+	jobRate     = "jobs/s"
+	noLimitRate = "jobs/s with no limit"
+	ofRate      = "% of the rate"
+	worst100ms  = "worst 100 ms, % of ideal"
+	p50         = "p50 ms"
+	p99         = "p99 ms"
+	answerRate  = "refusals/s"
+	memoryMiB   = "resident MiB"
+	decisions   = "decisions/s"
+	ofLimit     = "fullest window, % of the limit"
 )
 
 // Each system's best settings for a kind of work.
@@ -52,7 +53,7 @@ func Rows() []rig.Row {
 				{Name: "weir", Run: topRate(embedded, weirFleet, 300_000), Once: true},
 				{Name: "bullmq", Run: topRate(system.OpenBullMQ, bullNoOp, 30_000), Once: true},
 			},
-			Targets: []score.Target{score.Ratio(jobRate, score.AtLeast, 4, "bullmq")},
+			Targets: []score.Target{{Figure: jobRate, Bound: score.AtLeast, Times: 4, Peers: []string{"bullmq"}, PeerFigure: noLimitRate}},
 		},
 		{
 			Name: "drain-go",
