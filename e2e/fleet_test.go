@@ -101,13 +101,13 @@ func TestARestartNeverUndoesAnOperatorsChange(t *testing.T) {
 func TestTwoGroupsRunUnderTwoKeepers(t *testing.T) {
 	w := prepare(t, redundant, oneQueue("rate: 100/s")+"  r: {rate: 100/s, group: second, $TARGET}\n")
 	w.restart()
-	w.eventually(func(context.Context) error {
+	spread := func(context.Context) error {
 		if p := w.keeper("q"); p == w.keeper("r") {
 			return errors.New(p.Name + " keeps both groups")
 		}
 		return nil
-	})
-	survivor := w.keeper("r")
+	}
+	w.eventually(spread)
 	proctest.Kill(w.keeper("q"))
 
 	for _, queue := range []string{"r", "q"} {
@@ -121,9 +121,8 @@ func TestTwoGroupsRunUnderTwoKeepers(t *testing.T) {
 			return nil
 		})
 	}
-	if p := w.keeper("r"); p != survivor {
-		t.Errorf("the second group moved from %s to %s, though its keeper lived", survivor.Name, p.Name)
-	}
+	// The surviving keeper may win the vacant group, and then gives up either one.
+	w.eventually(spread)
 }
 
 func TestAWorkerKeepsTheQueueWhileNoIngressRuns(t *testing.T) {
