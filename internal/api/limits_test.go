@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
@@ -252,6 +253,11 @@ func TestBrokerAway(t *testing.T) {
 	in := serve(t, api.Options{Client: client})
 	in.call("PUT", sms, plain).is(201)
 	must(t, broker.Close())
+	eventually(t, "the client to notice", func() bool {
+		soon, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		return client.Ready(soon) != nil
+	})
 
 	var calls sync.WaitGroup
 	for _, call := range []string{"POST " + sms + "/jobs", "POST " + sms + "/batch", "GET /v1/queues", "GET /readyz"} {
