@@ -184,16 +184,3 @@ func (c *Client) Close() error {
 
 // now is never zero, which stands for no time at all in a worker's reports.
 func (c *Client) now() time.Duration { return time.Since(c.origin) + time.Hour }
-
-// sleep reports whether the whole time went by.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d <= 0 {
-		return true
-	}
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -91,7 +91,7 @@ func (c *Client) handOver(ctx context.Context, g *group, queue string, grant *wi
 	clock := g.pullClock
 	g.pullMu.Unlock()
 	last, _ := clock.Window(grant.Permits[len(grant.Permits)-1].Slot, grant.Window)
-	sleep(ctx, last-c.now())
+	fleet.Sleep(ctx, last-c.now())
 
 	var leased []Leased
 	var unused []wire.Permit

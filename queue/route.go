@@ -95,7 +95,7 @@ func (c *Client) useDirectory(ctx context.Context, call func(context.Context) er
 			return nil
 		case c.closing.Err() != nil:
 			return fleet.ErrClosed
-		case !sleep(ctx, pause):
+		case !fleet.Sleep(ctx, pause):
 			return ctx.Err()
 		case time.Since(began) > patience:
 			return spec.Errorf(spec.Unavailable, "the broker does not answer: %v: check that it runs, and that most of its nodes are up", err).After(perTry)

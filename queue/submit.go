@@ -37,7 +37,7 @@ func (c *Client) Submit(ctx context.Context, queue string, r jobs.Request) (id s
 		return "", err
 	}
 	// A limit at the door slows its caller down. The job is stored whether or not that is sat out.
-	sleep(ctx, a.Wait)
+	fleet.Sleep(ctx, a.Wait)
 	return a.Job.String(), nil
 }
 
@@ -61,7 +61,7 @@ func (c *Client) SubmitBatch(ctx context.Context, queue string, requests []jobs.
 	for len(s.left) > 0 {
 		s.offerNext(ctx, len(s.left), false)
 	}
-	sleep(ctx, time.Until(s.delayedUntil))
+	fleet.Sleep(ctx, time.Until(s.delayedUntil))
 	return s.results
 }
 
@@ -97,7 +97,7 @@ func (c *Client) SubmitBatchWait(ctx context.Context, queue string, requests []j
 			}
 			// Backing off keeps a crowd of waiting callers from flooding the keeper.
 			pause = min(max(retryAfter, shortestPause, pause*3/2), longestPause)
-			sleep(ctx, pause+rand.N(pause/4))
+			fleet.Sleep(ctx, pause+rand.N(pause/4))
 		}
 	}
 	for i := range s.results {
@@ -106,7 +106,7 @@ func (c *Client) SubmitBatchWait(ctx context.Context, queue string, requests []j
 			s.results[i].Err = ctx.Err()
 		}
 	}
-	sleep(ctx, time.Until(s.delayedUntil))
+	fleet.Sleep(ctx, time.Until(s.delayedUntil))
 	return s.results
 }
 

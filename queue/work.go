@@ -64,7 +64,7 @@ func (c *Client) Work(ctx context.Context, queue string, handler jobs.Handler, o
 			continue
 		}
 		missing.Do(func() { c.logger.Warn("waiting for the queue to be created", "queue", queue) })
-		sleep(active, retrySoon)
+		fleet.Sleep(active, retrySoon)
 	}
 	if ctx.Err() == nil {
 		return fleet.ErrClosed

@@ -146,7 +146,7 @@ func (c *submitCommand) jobs(f format, in io.Reader, fields body.BatchLine, onTi
 }
 
 func refuseBatchLine(row rows.Row) error {
-	if _, err := jobtext.OverDefaults(row.Payload, body.BatchLine{}); err != nil {
+	if jobtext.ParseLine(row.Payload, new(jobs.Request)) != nil {
 		return nil
 	}
 	return &rows.FileError{Line: row.Line, Problem: "this looks like a line for the batch API: add --format batch, or --format jsonl if the whole line is the payload"}

@@ -86,7 +86,7 @@ func (c *submitCommand) fields() (body.BatchLine, error) {
 		if err := jobtext.SetTTL(&check, *c.TTL); err != nil {
 			return f, fmt.Errorf("--ttl: %w", err)
 		}
-		f.TTL = spec.Duration(check.TTL).String()
+		f.TTL = *c.TTL
 	}
 	if c.Cost != nil {
 		if err := jobtext.SetCost(&check, *c.Cost); err != nil {

@@ -33,7 +33,10 @@ func eachMember(text []byte, visit func(name, value []byte)) error {
 		return errors.New("it does not start with {")
 	}
 	// What the decoder returns is good only until its next call.
-	lastRead := func(v jsontext.Value) []byte { return text[int(d.InputOffset())-len(v) : d.InputOffset()] }
+	lastRead := func(v jsontext.Value) []byte {
+		end := int(d.InputOffset())
+		return text[end-len(v) : end : end]
+	}
 	for d.PeekKind() == '"' {
 		name, err := d.ReadValue()
 		if err != nil {

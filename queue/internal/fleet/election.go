@@ -42,7 +42,7 @@ func (g *Group) stand(ctx context.Context) {
 		}
 		g.mu.Unlock()
 		if unreadable {
-			sleep(ctx, 5*time.Second)
+			Sleep(ctx, 5*time.Second)
 		}
 	}
 }
@@ -79,7 +79,7 @@ func (g *Group) contend(ctx context.Context) error {
 	if v := g.view.Load(); v.epoch > 0 && v.phase != wire.Gone {
 		wait += reconnectGrace
 	}
-	if !sleep(ctx, wait) {
+	if !Sleep(ctx, wait) {
 		return nil
 	}
 	opening, cancel := context.WithTimeout(ctx, callTimeout)

@@ -82,7 +82,7 @@ func Join(conn *broker.Conn, c Config) (f *Fleet, err error) {
 		f.Group(spec.DefaultGroup)
 		f.running.Go(func() {
 			for f.list(f.ctx) != nil && f.ctx.Err() == nil {
-				sleep(f.ctx, time.Second)
+				Sleep(f.ctx, time.Second)
 			}
 		})
 	}
@@ -193,7 +193,7 @@ func (f *Fleet) broke() {
 
 // escapeIsolation looks for a better node of the cluster while any group has no working keeper.
 func (f *Fleet) escapeIsolation() {
-	for sleep(f.ctx, beaconEvery) {
+	for Sleep(f.ctx, beaconEvery) {
 		if !slices.ContainsFunc(f.Joined(), func(g *Group) bool { return g.outage() >= 2*beaconEvery }) {
 			continue
 		}
@@ -201,15 +201,18 @@ func (f *Fleet) escapeIsolation() {
 			f.Logger.Warn("this node of the broker is cut off from the rest; moving to another")
 		}
 		// Each look costs every node a connection.
-		sleep(f.ctx, 2*beaconEvery)
+		Sleep(f.ctx, 2*beaconEvery)
 	}
 }
 
 // score is that of this process if it kept so many more groups. Lower is better.
 func (f *Fleet) score(more int) int { return (int(f.kept.Load())+more)*groupWeight + int(f.Rank) }
 
-// sleep reports whether the whole time went by.
-func sleep(ctx context.Context, d time.Duration) bool {
+// Sleep reports whether the whole time went by.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return true
+	}
 	select {
 	case <-ctx.Done():
 		return false

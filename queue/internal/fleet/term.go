@@ -87,7 +87,7 @@ func (t *term) serve(log *broker.Log, epoch uint64, stopAnswering func()) error 
 	beaconing, stopBeacons := context.WithCancel(context.Background())
 	var beacons sync.WaitGroup
 	beacons.Go(func() {
-		for sleep(beaconing, beaconEvery) {
+		for Sleep(beaconing, beaconEvery) {
 			g.announce(t.beacon())
 		}
 	})
@@ -112,7 +112,7 @@ func (t *term) serve(log *broker.Log, epoch uint64, stopAnswering func()) error 
 	switch cause := context.Cause(t.ctx); {
 	case errors.Is(cause, errYielded):
 		f.Logger.Info("handed the group to a better placed process", "group", g.Name)
-		sleep(f.ctx, makeWayFor)
+		Sleep(f.ctx, makeWayFor)
 	case errors.Is(cause, broker.ErrOvertaken), errors.Is(err, broker.ErrOvertaken):
 		f.Logger.Warn("another process has taken over the group", "group", g.Name)
 	default:
