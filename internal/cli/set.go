@@ -91,11 +91,11 @@ func (c *setCommand) patch() ([]byte, error) {
 	}
 	patch, given := []byte("{}"), map[string]bool{}
 	for _, assignment := range assignments {
-		one, err := c.parseAssignment(assignment)
+		path, one, err := c.parseAssignment(assignment)
 		if err != nil {
 			return nil, err
 		}
-		name, _, _ := strings.Cut(strings.ToLower(assignment), "=")
+		name := strings.Join(path, ".")
 		if patch, err = jsonpatch.MergeMergePatches(patch, one); err != nil || given[name] {
 			return nil, fmt.Errorf("%.80q contradicts an earlier setting: give each once", assignment)
 		}
@@ -104,12 +104,12 @@ func (c *setCommand) patch() ([]byte, error) {
 	return patch, nil
 }
 
-// parseAssignment turns a.b=value into the merge patch {"a": {"b": value}}.
-func (c *setCommand) parseAssignment(assignment string) ([]byte, error) {
+// parseAssignment turns a.b=value into its path and the merge patch {"a": {"b": value}}.
+func (c *setCommand) parseAssignment(assignment string) (path []string, patch []byte, err error) {
 	name, text, ok := strings.Cut(assignment, "=")
-	path := strings.Split(strings.TrimSpace(name), ".")
+	path = strings.Split(strings.TrimSpace(name), ".")
 	if !ok || slices.Contains(path, "") || len(path) > maxSettingDepth {
-		return nil, fmt.Errorf("%.80q is not a setting: write NAME=VALUE, such as rate=50/s", assignment)
+		return nil, nil, fmt.Errorf("%.80q is not a setting: write NAME=VALUE, such as rate=50/s", assignment)
 	}
 	if c.Key != "" {
 		path = slices.Concat([]string{"per_key", "overrides", string(c.Key)}, path)
@@ -118,18 +118,17 @@ func (c *setCommand) parseAssignment(assignment string) ([]byte, error) {
 	if c.Budget {
 		convert = config.Setting[spec.Budget]
 	}
-	patch, err := convert(path, text)
-	if err != nil {
-		return nil, fmt.Errorf("%.80q: %w", assignment, err)
+	if patch, err = convert(path, text); err != nil {
+		return nil, nil, fmt.Errorf("%.80q: %w", assignment, err)
 	}
-	for i, segment := range slices.Backward(path) {
+	for i := range slices.Backward(path) {
 		// A merge patch is exact about letter case; only the name of a key must keep it.
 		if i != 2 {
-			segment = strings.ToLower(segment)
+			path[i] = strings.ToLower(path[i])
 		}
-		if patch, err = json.Marshal(map[string]json.RawMessage{segment: patch}); err != nil {
-			return nil, err
+		if patch, err = json.Marshal(map[string]json.RawMessage{path[i]: patch}); err != nil {
+			return nil, nil, err
 		}
 	}
-	return patch, nil
+	return path, patch, nil
 }
